@@ -1,0 +1,50 @@
+"""Time one side on one workload in this process: measure.py WORKLOAD SIDE VARIANT."""
+
+import importlib
+import json
+import resource
+import statistics
+import sys
+import time
+
+import torch
+from torch.nn import functional as F
+from workloads import WORKLOADS, NodeWorkload
+
+
+def measure(work, side, variant):
+    torch.manual_seed(0)
+    if isinstance(work, NodeWorkload):
+        src, dst, x, y = work.arrays()
+        net, forward = side.node_model(work, variant, src, dst)
+        x, y = torch.from_numpy(x), torch.from_numpy(y)
+
+        def batches():
+            yield forward(x), y
+    else:
+        net, batches = side.graph_model(work, variant, work.graphs())
+    # At a usual rate, random labels kill ReLU units, which would flatter kernels that skip zeros.
+    optimiser = torch.optim.Adam(net.parameters(), lr=1e-5, fused=True)
+
+    def timed():
+        start = time.perf_counter()
+        for logits, labels in batches():
+            optimiser.zero_grad()
+            F.cross_entropy(logits, labels).backward()
+            optimiser.step()
+        return time.perf_counter() - start
+
+    for _ in range(max(2, work.repeats // 4)):
+        timed()
+    seconds = statistics.median(timed() for _ in range(work.repeats))
+    return {
+        "seconds": seconds,
+        "peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "parameters": sum(parameter.numel() for parameter in net.parameters()),
+    }
+
+
+if __name__ == "__main__":
+    workload, side, variant = sys.argv[1:]
+    result = measure(WORKLOADS[workload], importlib.import_module(f"with_{side}"), variant)
+    print(json.dumps(result))

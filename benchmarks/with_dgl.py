@@ -1,0 +1,58 @@
+"""The workloads in DGL."""
+
+import sys
+import types
+from itertools import pairwise
+
+import torch
+from torch import nn
+
+# DGL 2.1.0 ships GraphBolt binaries for old PyTorch versions only; nothing here needs them.
+sys.modules["dgl.graphbolt"] = types.ModuleType("dgl.graphbolt")
+
+import dgl  # noqa: E402
+from dgl import nn as dglnn  # noqa: E402
+from peer_models import GINClassifier, PlainStack, gin_mlp  # noqa: E402
+
+
+def node_model(work, variant, src, dst):
+    graph = dgl.graph((torch.from_numpy(src), torch.from_numpy(dst)), num_nodes=work.nodes).int()
+    if work.method in ("gcn", "gat"):
+        graph = dgl.add_self_loop(graph)
+    graph.create_formats_()
+    extra = {}
+    if variant == "cached-norm":
+        extra["edge_weight"] = dglnn.EdgeWeightNorm("both")(graph, torch.ones(graph.num_edges()))
+
+    def conv(inputs, outputs, last):
+        if work.method == "gcn":
+            return dglnn.GraphConv(inputs, outputs, norm="none" if extra else "both")
+        if work.method == "gat":
+            heads = 1 if last else work.heads
+            return dglnn.GATConv(inputs, outputs // heads, heads)
+        return dglnn.SAGEConv(inputs, outputs, "mean" if work.method == "sage-mean" else "pool")
+
+    convs = [conv(a, b, i == work.layers - 1) for i, (a, b) in enumerate(pairwise(work.widths))]
+    net = PlainStack(convs, work.dropout, lambda layer, x: layer(graph, x, **extra).flatten(1))
+    return net, net
+
+
+def graph_model(work, variant, graphs):
+    items = []
+    for src, dst, x, y in graphs:
+        graph = dgl.graph((torch.from_numpy(src), torch.from_numpy(dst)), num_nodes=len(x))
+        graph.ndata["x"] = torch.from_numpy(x)
+        items.append((graph, y))
+    widths = [graphs[0][2].shape[1], *[work.hidden] * work.layers]
+    convs = nn.ModuleList(dglnn.GINConv(gin_mlp(a, b)) for a, b in pairwise(widths))
+    net = GINClassifier(convs, sum(widths), work, lambda layer, x, graph: layer(graph, x))
+    loader = dgl.dataloading.GraphDataLoader(items, batch_size=work.batch_size, shuffle=True)
+
+    def pool(x, graph):
+        return dgl.ops.segment_reduce(graph.batch_num_nodes(), x)
+
+    def epoch():
+        for graph, y in loader:
+            yield net(graph.ndata["x"], graph, pool, graph), y
+
+    return net, epoch

@@ -1,0 +1,161 @@
+"""From a user's files to a model and its predictions."""
+
+import logging
+import operator
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from vicinal import methods
+from vicinal.api import outputs
+from vicinal.api.experiment import Experiment, Trained
+from vicinal.api.model import Model
+from vicinal.data.source import Request, as_list
+from vicinal.data.splits import Split
+from vicinal.data.tables import TableLike
+from vicinal.errors import InputError, unknown
+from vicinal.files import PathLike
+from vicinal.methods.registry import Settings
+from vicinal.tasks import TASKS
+from vicinal.training.runtime import find_device, using_threads
+
+log = logging.getLogger(__name__)
+
+DEFAULT_METHODS = {"node": "sage", "graph": "gin"}
+
+
+def fit(
+    data: TableLike = None,
+    *,
+    target: str | Sequence[str] | None = None,
+    target_kind: str | None = None,
+    task: str | None = None,
+    method: str | None = None,
+    set: Settings | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    threads: int | None = None,
+    baselines: bool = True,
+    progress: bool = True,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Model:
+    """Train a model, as `vicinal train` does. Tables are paths or data frames.
+
+    Ctrl-C ends the training and gives the best model so far, with `metrics["interrupted"]` set.
+
+    Args:
+        data: One file or folder that holds everything, or the name of a known data set.
+        target: The columns to predict. Rows where they are blank are only predicted.
+        target_kind: `classes`, `labels` or `number`, if it is not to be inferred.
+        task: `node` or `graph`; the data usually says which.
+        method: A name from `vicinal methods`.
+        set: The method's options and the training options. They may also be given as keywords.
+        baselines: Whether to score a constant and the no-graph model on the same split.
+        out: A folder for the model, the predictions and the metrics.
+        options: `edges`, `nodes`, `ignore` and the other fields of `vicinal.data.source.Request`.
+    """
+    started = time.perf_counter()
+    request, settings = separate(data, options, set)
+    seed, place = checked_seed(seed), find_device(device)
+    chosen = methods.find(method) if method else None
+    if chosen:
+        chosen.configure(task or chosen.tasks[0], settings)
+    if out is not None:
+        outputs.check_folder(Path(out).expanduser(), outputs.RUN_FILES, overwrite, request.files)
+    with using_threads(threads):
+        experiment = read_experiment(request, target, target_kind, task)
+        chosen = chosen or methods.find(DEFAULT_METHODS[experiment.task])
+        split = experiment.split(seed)
+        trained = experiment.train(chosen, settings, split, seed, place, progress, announce=True)
+        model, history = trained.model, trained.history
+        interrupted, scores = history.interrupted, {}
+        if baselines and not interrupted:
+            interrupted = _score_baselines(
+                scores, experiment, trained, split, seed, place, progress
+            )
+    if interrupted:
+        log.warning(f"Interrupted. Keeping the best model so far, from epoch {history.best_epoch}.")
+    heads = model.heads
+    columns = heads.columns(heads.estimates(trained.outputs))
+    model.predictions = outputs.frame(experiment.source, columns, trained.outputs)
+    model.metrics = {
+        "method": model.method,
+        "task": model.task,
+        **model.metrics,
+        "baselines": scores,
+        "seconds": round(time.perf_counter() - started, 2),
+        "seed": seed,
+        "rows": {part: len(items) for part, items in split._asdict().items()},
+        "epochs": len(history.validation),
+        "best_epoch": history.best_epoch,
+        "interrupted": interrupted,
+    }
+    if out is not None:
+        model_path, predictions_path, metrics_path = (Path(out) / n for n in outputs.RUN_FILES)
+        model.save(model_path)
+        outputs.write_table(model.predictions, predictions_path)
+        outputs.write_json(model.metrics, metrics_path)
+    return model
+
+
+def separate(
+    data: TableLike, options: dict[str, Any], settings: Settings | None
+) -> tuple[Request, Settings]:
+    """Tell the keywords that say what to read from those that set a method's options."""
+    reading = {name: value for name, value in options.items() if name in Request.names()}
+    rest = {name: value for name, value in options.items() if name not in reading}
+    return Request(data=data, **reading), {**(settings or {}), **rest}
+
+
+def checked_seed(seed: int) -> int:
+    if not 0 <= operator.index(seed) < 2**63:
+        raise InputError(f"The seed must be a whole number from 0 to 2^63 - 1, not {seed}.")
+    return int(seed)
+
+
+def read_experiment(
+    request: Request, target: str | Sequence[str] | None, kind: str | None, task: str | None
+) -> Experiment:
+    if task is not None and task not in TASKS:
+        raise unknown("task", task, TASKS)
+    experiment = Experiment.read(request, [str(name) for name in as_list(target)], kind)
+    if task not in (None, experiment.task):
+        raise InputError(
+            f"This data sets the {experiment.task} task, not the {task} task. Many small graphs "
+            "come as a SMILES table, a TU folder, or tables with --graph-column and --graphs."
+        )
+    return experiment
+
+
+def _score_baselines(
+    scores: dict[str, Any],
+    experiment: Experiment,
+    trained: Trained,
+    split: Split,
+    seed: int,
+    device: torch.device,
+    progress: bool,
+) -> bool:
+    """Fill in the scores of the same split without the graph. True if Ctrl-C cut that short."""
+    model = trained.model
+    known = [y[split.train] for y in experiment.labelled.values]
+    constant = model.heads.constant(known, len(trained.outputs))
+    scores["constant"] = experiment.scores(model.heads, constant, split)
+    if model.method == "mlp":
+        scores["mlp"] = dict(model.metrics)
+        return False
+    mlp = methods.find("mlp")
+    # A user who shortens the training wants the whole command shortened.
+    epochs = min(model.schedule.epochs, mlp.configure(model.task, {})[1].epochs)
+    try:
+        plain = experiment.train(mlp, {"epochs": epochs}, split, seed, device, progress)
+    except KeyboardInterrupt:
+        return True
+    if not plain.history.interrupted:
+        scores["mlp"] = plain.model.metrics
+    return plain.history.interrupted

@@ -1,0 +1,91 @@
+"""Result tables, and the files and run folders that they are written to."""
+
+import itertools
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+from torch import Tensor
+
+from vicinal.data.source import Source
+from vicinal.errors import InputError
+from vicinal.files import PathLike, replacing
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+RUN_FILES = "model.vicinal", "predictions.csv", "metrics.json"
+_FORMULA = r"(?s)\s*(=|[-+@].*[(|!])"
+
+
+def frame(source: Source, columns: dict[str, Any], rows: Tensor) -> "DataFrame":
+    """Lay out columns that have a cell for each item with a row for each input row."""
+    import pandas as pd
+
+    items = np.arange(len(rows)) if source.item_of_row is None else source.item_of_row
+    notes = np.full(len(items), "", object)
+    overflowed = np.append(~rows.isfinite().all(dim=1).numpy(), False)[items]
+    notes[overflowed] = "the network's output is not finite"
+    notes[list(source.problems)] = list(source.problems.values())
+    table = pd.DataFrame(columns).reindex(np.where(overflowed, -1, items)).reset_index(drop=True)
+    keys = pd.DataFrame({key.name: key.values.to_pandas() for key in source.keys})
+    return pd.concat([keys, table, pd.DataFrame({"note": notes}, dtype=str)], axis=1)
+
+
+def write_csv(table: "DataFrame", file: BinaryIO | Path, separator: str = ",") -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    import pandas as pd
+
+    def inert(cells: Any) -> Any:
+        if not pd.api.types.is_string_dtype(cells.dtype):
+            return cells
+        text = cells.astype("string")
+        return text.where(~text.str.match(_FORMULA, na=False), "'" + text)
+
+    safe = pd.concat([inert(cells) for _, cells in table.items()], axis=1)
+    header = list(inert(pd.Series(table.columns, dtype=object)))
+    safe.to_csv(file, sep=separator, header=header, index=False, lineterminator="\n")
+
+
+def write_table(table: "DataFrame", path: PathLike) -> None:
+    """CSV or, by the file's ending, TSV, Parquet or a compressed one."""
+    endings = [ending.lower() for ending in Path(path).suffixes]
+    with replacing(path) as draft:
+        if ".parquet" in endings:
+            table.to_parquet(draft, index=False)
+        else:
+            write_csv(table, draft, "\t" if ".tsv" in endings else ",")
+
+
+def write_json(content: Any, path: PathLike) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+
+def require_not_an_input(path: PathLike, inputs: list[Any]) -> None:
+    for source in inputs:
+        if isinstance(source, str | os.PathLike) and os.path.exists(source):
+            if os.path.exists(path) and os.path.samefile(path, source):
+                raise InputError(f"{path} is one of the inputs. Choose another name for --out.")
+
+
+def unused_folder(stem: str) -> Path:
+    names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
+    return Path(next(name for name in names if not os.path.lexists(name)))
+
+
+def check_folder(folder: Path, names: tuple[str, ...], overwrite: bool, inputs: list[Any]) -> None:
+    """Refuse before any work is done if these files could not, or must not, be written."""
+    for name in names:
+        require_not_an_input(folder / name, inputs)
+        if (folder / name).exists() and not overwrite:
+            raise InputError(
+                f"{folder} already holds a run ({name}). Choose another --out, or pass --overwrite."
+            )
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise InputError(
+            f"Cannot write to {folder}: {nearest} is not a folder that can be written."
+        )

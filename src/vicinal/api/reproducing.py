@@ -1,0 +1,91 @@
+"""Run a published experiment."""
+
+import logging
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from vicinal import methods
+from vicinal.api.experiment import Experiment
+from vicinal.data import splits
+from vicinal.data.source import Request
+from vicinal.data.splits import Split
+from vicinal.errors import InputError, listing
+from vicinal.methods import Method, Recipe
+from vicinal.methods.registry import Settings
+from vicinal.tasks.metrics import LOWER_IS_BETTER
+from vicinal.training.runtime import find_device, using_threads
+
+log = logging.getLogger(__name__)
+
+
+def reproduce(
+    method: str,
+    dataset: str,
+    seeds: int | None = None,
+    *,
+    set: Settings | None = None,
+    device: str = "cpu",
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """The mean and deviation of a recipe's test score over seeds 0, 1, ..., beside the paper's.
+
+    Accuracy and AUC are in percent. Each run's epoch is chosen on its validation items.
+    """
+    started, record = time.perf_counter(), methods.find(method)
+    recipe = _recipe(record, dataset)
+    seeds = recipe.seeds if seeds is None else seeds
+    if seeds < 1:
+        raise InputError(f"--seeds must be at least 1, not {seeds}.")
+    settings, place = {**recipe.settings, **(set or {})}, find_device(device)
+    unit = 1 if recipe.metric in LOWER_IS_BETTER else 100
+    scores: dict[str, list[float]] = {"validation": [], "test": []}
+    with using_threads(threads):
+        experiment = Experiment.read(Request(data=recipe.dataset), [], None)
+        for seed, split in _runs(experiment, recipe, seeds):
+            trained = experiment.train(record, settings, split, seed, place)
+            if trained.history.interrupted:
+                raise KeyboardInterrupt
+            for part, own in scores.items():
+                own.append(unit * trained.model.metrics[part][recipe.metric])
+            log.info(f"Run {len(scores['test'])}: {recipe.metric} {scores['test'][-1]:.4g}")
+    return {
+        "method": record.name,
+        "dataset": recipe.dataset,
+        "metric": recipe.metric,
+        "mean": float(np.mean(scores["test"])),
+        "std": float(np.std(scores["test"])),
+        "paper": recipe.paper,
+        "paper_protocol": recipe.protocol,
+        "split": recipe.split,
+        "scores": scores["test"],
+        "validation_mean": float(np.mean(scores["validation"])),
+        "settings": settings,
+        "seconds": round(time.perf_counter() - started, 1),
+    }
+
+
+def _recipe(method: Method, dataset: str) -> Recipe:
+    for recipe in method.recipes:
+        if recipe.dataset == dataset.casefold():
+            return recipe
+    known = [f"{m.name} {recipe.dataset}" for m in methods.catalogue() for recipe in m.recipes]
+    own = [entry for entry in known if entry.startswith(f"{method.name} ")]
+    raise InputError(
+        f"There is no recipe for {method.name} on {dataset}. There are: {listing(own or known, 60)}."
+    )
+
+
+def _runs(experiment: Experiment, recipe: Recipe, seeds: int) -> Iterator[tuple[int, Split]]:
+    kind, _, size = recipe.split.partition(":")
+    labelled, groups = experiment.labelled, experiment.source.groups
+    for seed in range(seeds):
+        if kind == "public":
+            yield seed, experiment.split(seed)
+        else:
+            yield (
+                seed,
+                splits.random_split(labelled.items, labelled.strata, groups, seed, float(size)),
+            )

@@ -1,0 +1,129 @@
+"""Each command calls the Python API and prints its result."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import vicinal
+from vicinal.text import as_text, columns
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+log = logging.getLogger(__name__)
+
+
+def example(folder: str) -> None:
+    from vicinal.data.example import write_example
+
+    nodes, edges = write_example(folder)
+    print(f"Wrote {nodes} and {edges}: generated accounts and transfers, not real ones. Next:")
+    print(f"  vicinal train --edges {edges} --nodes {nodes} --target plan")
+
+
+def train(out: str | None = None, set: Any = (), **options: Any) -> None:
+    from vicinal.api import outputs
+
+    folder = (
+        Path(out)
+        if out
+        else Path("run")
+        if options.get("overwrite")
+        else outputs.unused_folder("run")
+    )
+    model = vicinal.fit(
+        out=folder, set=dict(set), progress=log.isEnabledFor(logging.INFO), **options
+    )
+    metrics = model.metrics
+    names = [name for name in metrics["test"] or metrics["validation"] if "/" not in name]
+    scored = {(model.method, part): metrics[part] for part in ("validation", "test")}
+    for name, scores in metrics["baselines"].items():
+        if name != model.method:
+            scored[f"{name} (no graph)", "test"] = scores["test"]
+    rows = [[*label, *(scores.get(name, "") for name in names)] for label, scores in scored.items()]
+    print(columns([["", "", *names], *rows]))
+    print(f"\nModel:       {folder / 'model.vicinal'}")
+    print(f"Predictions: {folder / 'predictions.csv'}")
+    print(f"Metrics:     {folder / 'metrics.json'}")
+    if metrics["interrupted"]:
+        raise KeyboardInterrupt
+
+
+def _open(model: str, out: str | None, options: dict[str, Any]) -> "vicinal.Model":
+    from vicinal.api import outputs
+
+    options.pop("seed", None)
+    if out:
+        tables = [options.get(name) for name in ("data", "edges", "graphs")]
+        inputs = [model, Path(model) / "model.vicinal", *tables, *options.get("nodes", [])]
+        outputs.require_not_an_input(out, inputs)
+    return vicinal.load(model)
+
+
+def _emit(table: "DataFrame", out: str | None) -> None:
+    from vicinal.api import outputs
+
+    if out and out != "-":
+        outputs.write_table(table, out)
+        log.info(f"Wrote {len(table):,} rows to {out}.")
+    else:
+        outputs.write_csv(table, sys.stdout.buffer)
+
+
+def predict(model: str, out: str | None = None, **options: Any) -> None:
+    _emit(_open(model, out, options).predict(**options), out)
+
+
+def embed(model: str, out: str | None = None, **options: Any) -> None:
+    _emit(_open(model, out, options).embed(**options), out)
+
+
+def evaluate(model: str, out: str | None = None, as_json: bool = False, **options: Any) -> None:
+    from vicinal.api import outputs
+
+    metrics = _open(model, out, options).evaluate(**options)
+    if out:
+        outputs.write_json(metrics, out)
+    print(json.dumps(metrics, indent=2) if as_json else columns(list(metrics.items())))
+
+
+def inspect(as_json: bool = False, **options: Any) -> None:
+    described = vicinal.inspect(**options)
+    print(json.dumps(described, indent=2) if as_json else as_text(described, most=200))
+
+
+def methods(name: str | None = None, as_json: bool = False) -> None:
+    records = [vicinal.methods.find(name)] if name else vicinal.methods.catalogue()
+    if as_json:
+        print(json.dumps([record.describe() for record in records], indent=2))
+    elif not name:
+        print(
+            columns([[record.name, ", ".join(record.tasks), record.summary] for record in records])
+        )
+    else:
+        described = records[0].describe()
+        print(f"{described['name']}: {described['summary']}\n{described['paper']}\n")
+        defaults = described["training_defaults"]
+        rows = [["--set", *(f"{task} task" for task in defaults), ""]]
+        for option in described["options"] + described["training_options"]:
+            values = [own.get(option["name"], option["default"]) for own in defaults.values()]
+            choices = f" ({', '.join(option['choices'])})" if option["choices"] else ""
+            rows.append([option["name"], *values, option["meaning"] + choices])
+        print(columns(rows))
+        if described["recipes"]:
+            print(f"\nRecipes for `vicinal reproduce`: {', '.join(described['recipes'])}")
+
+
+def reproduce(as_json: bool = False, set: Any = (), **options: Any) -> None:
+    result = vicinal.reproduce(set=dict(set), **options)
+    if as_json:
+        print(json.dumps(result, indent=2))
+        return
+    print(
+        f"{result['method']} on {result['dataset']}: {result['metric']} {result['mean']:.4g} "
+        f"+- {result['std']:.2g} over {len(result['scores'])} runs"
+    )
+    if result["paper"] is not None:
+        print(f"paper: {result['paper']} ({result['paper_protocol']})")

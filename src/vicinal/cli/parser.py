@@ -1,0 +1,130 @@
+"""The arguments. Those not given are left out, so each default stands once, in the Python API."""
+
+import argparse
+from argparse import SUPPRESS, ArgumentParser
+
+from vicinal import __version__
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write {text!r} as key=value, such as hidden=64")
+    return name.strip(), value
+
+
+def _add_data(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        nargs="?",
+        metavar="DATA",
+        help="a SMILES table, a TU or Planetoid folder, an npz file, or a known data set's name",
+    )
+    add = parser.add_argument_group("tables (CSV, TSV, Parquet or JSON)").add_argument
+    add("--edges", metavar="F", help="a row for each edge")
+    add("--nodes", metavar="F", action="append", help="a row for each node; several are joined")
+    add("--graphs", metavar="F", help="a row for each graph, when there are many")
+    add = parser.add_argument_group(
+        "columns (inferred where the files leave no doubt)"
+    ).add_argument
+    add("--graph-column", metavar="COL", help="which graph a row belongs to")
+    add("--id", metavar="COL", help="node ids")
+    add("--src", metavar="COL", help="where an edge starts")
+    add("--dst", metavar="COL", help="where an edge ends")
+    add("--weight", metavar="COL", help="edge weights")
+    add("--smiles", metavar="COL", help="molecules")
+    add("--ignore", metavar="COL", action="append", help="not a feature")
+    add("--feature", metavar="COL", action="append", help="a feature, even if it would be left out")
+    add("--split-column", metavar="COL", help="train, validation or test")
+    add("--directed", action="store_true", help="edges carry messages one way only")
+
+
+def _add_target(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--target", metavar="COL", action="append", help="a column to predict")
+    add("--target-kind", choices=["classes", "labels", "number"], help="inferred if not given")
+    add("--seed", metavar="N", type=int, help="fixes the split and the training (default 0)")
+
+
+def _add_settings(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        metavar="KEY=VALUE",
+        action="append",
+        type=_setting,
+        help="an option of the method; `vicinal methods NAME` lists them",
+    )
+
+
+def _add_machine(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--device", help="cpu (the default), cuda, or auto")
+    add("--threads", metavar="N", type=int, help="default: as many as PyTorch uses")
+    add("--quiet", action="store_true", help="report only problems and results")
+
+
+def _add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
+
+
+def make_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="vicinal",
+        description="Learn on graphs, from your own files to predictions.",
+        epilog="Try: vicinal example demo && vicinal train demo --target plan",
+    )
+    parser.add_argument("--version", action="version", version=f"vicinal {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> ArgumentParser:
+        return commands.add_parser(
+            name, help=summary, description=summary, argument_default=SUPPRESS, allow_abbrev=False
+        )
+
+    example = command("example", "write a small generated example: nodes.csv and edges.csv")
+    example.add_argument("folder", metavar="DIR")
+
+    train = command("train", "train a model, score it, and predict every row")
+    _add_data(train)
+    _add_target(train)
+    add = train.add_argument
+    add("--task", help="node or graph; inferred if not given")
+    add("--method", metavar="NAME", help="default: sage for nodes, gin for graphs")
+    _add_settings(train)
+    add("--out", metavar="DIR", help="default: run, or run-2 and so on if that exists")
+    add("--overwrite", action="store_true", help="replace an earlier run in that folder")
+    add("--no-baselines", dest="baselines", action="store_false", help="skip the no-graph models")
+    _add_machine(train)
+
+    for name, summary in (
+        ("predict", "predict with a saved model, for old or new data"),
+        ("evaluate", "score a saved model on rows that have targets"),
+        ("embed", "write the vector that a saved model gives each node or graph"),
+    ):
+        using = command(name, summary)
+        using.add_argument("model", metavar="MODEL", help="a model file or a run folder")
+        _add_data(using)
+        using.add_argument("--out", metavar="F", help="default: standard output")
+        # Accepted so that the arguments of `train` can be repeated; nothing here is random.
+        using.add_argument("--seed", type=int, help=SUPPRESS)
+        if name == "evaluate":
+            _add_json(using)
+        _add_machine(using)
+
+    inspect = command("inspect", "say how files would be read, or what a model file holds")
+    _add_data(inspect)
+    _add_target(inspect)
+    _add_json(inspect)
+
+    methods = command("methods", "list the methods, or describe one")
+    methods.add_argument("name", nargs="?", metavar="NAME")
+    _add_json(methods)
+
+    reproduce = command("reproduce", "run a published experiment, and compare with the paper")
+    reproduce.add_argument("method", metavar="METHOD")
+    reproduce.add_argument("dataset", metavar="DATASET")
+    reproduce.add_argument("--seeds", metavar="N", type=int, help="default: the recipe's own")
+    _add_settings(reproduce)
+    _add_json(reproduce)
+    _add_machine(reproduce)
+    return parser

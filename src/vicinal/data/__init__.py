@@ -1,0 +1,1 @@
+"""From files to tensors: readers, column encoders and splits."""

@@ -1,0 +1,170 @@
+"""Text tables as people save them: any usual separator, with titles, comments and empty rows."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from vicinal.data.table import name_words
+from vicinal.errors import InputError
+from vicinal.graph.arrays import Array
+
+_SEPARATORS = "\t", ",", ";", "|", " "
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 1 << 22
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_HEADER_WORDS = {"id", "node", "source", "src", "from", "smiles"}
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A table's cells as text. `lines` numbers the rows as a spreadsheet would."""
+
+    names: list[str] | None
+    columns: list[pa.Array]
+    lines: Array
+    separator: str
+
+
+def parse(text: str, file: str) -> Cells:
+    if "\0" in text[:_SAMPLE_CHARACTERS]:
+        raise InputError(f"{file} is not a text table. Save it as CSV, TSV or Parquet.")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    sample = text[:_SAMPLE_CHARACTERS]
+    separator = max(_SEPARATORS, key=lambda each: _regularity(sample, each))
+    if not _regularity(sample, separator)[0]:
+        separator = "\t"
+    if stated := re.match(r'"?sep=(.)"?\n', sample):
+        separator = stated[1]
+    rows = _sample_rows(sample, separator)
+    skipped = _rows_above_table(rows, separator)
+    if skipped == len(rows):
+        raise InputError(f"{file} is empty. It needs at least a header row.")
+    first, body = rows[skipped], [row for row in rows[skipped + 1 :] if any(row)]
+    named = _is_header(first, body)
+    columns = _columns(text, separator, skipped + named, len(first), file)
+    lines = np.arange(len(columns[0])) + skipped + named + 1
+    return Cells(first if named else None, columns, lines, separator)
+
+
+def _reader(text: str, separator: str) -> "csv._reader":
+    if separator == " ":
+        text = re.sub(r"(?m)^ +| +$", "", text)
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+
+
+def _sample_rows(sample: str, separator: str) -> list[list[str]]:
+    rows = []
+    try:
+        for row in itertools.islice(_reader(sample, separator), _SAMPLE_ROWS):
+            rows.append([cell.strip() for cell in row])
+    except csv.Error:
+        pass  # A wrong separator can make one cell of the rest of the file.
+    return rows
+
+
+def _is_comment(row: list[str]) -> bool:
+    return row[0].startswith(("#", "%", "sep="))
+
+
+def _regularity(sample: str, separator: str) -> tuple[float, bool, bool]:
+    """How much the text looks like a table under this separator; 0 if it gives one column."""
+    rows = [row for row in _sample_rows(sample, separator) if any(row)]
+    rows = [row for row in rows if not _is_comment(row)] or rows
+    if not rows:
+        return 0, False, False
+    width, count = Counter(map(len, rows)).most_common(1)[0]
+    if width == 1 and len(rows[0]) > 1 and separator != " ":
+        # Rows typed without their trailing blank cells.
+        return 0.5, False, False
+    if width == 1 or (separator == " " and len(rows[0]) == 1):
+        return 0, False, False
+    # Spaces also stand inside cells, and commas inside numbers, so each yields in a tie.
+    return count / len(rows) - 0.3 * (separator == " "), separator != " ", separator != ","
+
+
+def _rows_above_table(rows: list[list[str]], separator: str) -> int:
+    """Count the titles, comments and empty rows before the first row that fills the table."""
+    counts = [sum(map(bool, row)) for row in rows]
+    used = [row for row in rows if any(row) and not _is_comment(row)]
+    if not used:
+        return next((index for index, count in enumerate(counts) if count), len(rows))
+    usual = Counter(map(len, reversed(used))).most_common(1)[0][0]
+    # A header names nearly every column that the rows below it fill.
+    fullest = min(usual, max(sum(map(bool, row)) for row in used))
+    for index, row in enumerate(rows):
+        if not counts[index] or len(row) < min(usual, 2) or (len(row) < usual - 1):
+            continue
+        complete = separator != " " and len(row) == counts[index] == usual > 1
+        if _is_comment(row) and not (complete and _names(row)):
+            continue
+        title = counts[index] == 1 and row[0] and fullest > 1
+        labelled = row[0].endswith(":") and counts[index] <= 2
+        if not (title or labelled) and 2 * counts[index] >= fullest:
+            return index
+    return next(index for index, count in enumerate(counts) if count)
+
+
+def _names(row: list[str]) -> bool:
+    """Whether a comment is really a header, such as `# FromNodeId  ToNodeId` or `#,name`."""
+    return all(":" not in cell and len(cell.split()) <= 2 for cell in row)
+
+
+def _is_header(first: list[str], body: list[list[str]]) -> bool:
+    if any(set(name_words(cell)) & _HEADER_WORDS and not re.search(r"\d", cell) for cell in first):
+        return True
+    numeric = [bool(_NUMBER.fullmatch(cell)) for cell in first]
+    if all(numeric):
+        return False
+    heads = []
+    for place, cell in enumerate(first):
+        below = [row[place] for row in body if place < len(row) and row[place]]
+        if cell and below and all(map(_NUMBER.fullmatch, below)):
+            heads.append(numeric[place])
+    if heads:
+        return not all(heads)
+    seen = {cell for row in body if row != first for cell in row}
+    return not any(cell in seen for cell in first if cell)
+
+
+def _columns(text: str, separator: str, skipped: int, width: int, file: str) -> list[pa.Array]:
+    names = [str(place) for place in range(width)]
+    # Arrow is many times faster, but takes only tables whose rows are all complete and quoted
+    # by the book.
+    if separator != " " and f'{separator} "' not in text and text.count('"') % 2 == 0:
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(text.encode()),
+                pyarrow.csv.ReadOptions(column_names=names, skip_rows=skipped, block_size=1 << 24),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator, newlines_in_values='"' in text, ignore_empty_lines=False
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            )
+            return [column.combine_chunks() for column in table.columns]
+        except pa.ArrowInvalid:
+            pass
+    rows: list[list[str]] = []
+    # A quote that is never closed swallows the rest of the file, and this last row with it.
+    reader = _reader(text.removesuffix("\n") + "\nend", separator)
+    try:
+        for row in itertools.islice(reader, skipped, None):
+            if any(cell.strip() for cell in row[width:]):
+                raise InputError(
+                    f"{file}, row {skipped + len(rows) + 1} has {len(row)} cells, but the table "
+                    f"has {width} columns. Put quotes around a cell that holds {separator!r}."
+                )
+            rows.append(row[:width] + [""] * (width - len(row)))
+    except csv.Error:
+        rows.append([])
+    if not rows or rows.pop()[:1] != ["end"]:
+        raise InputError(
+            f"{file}, row {skipped + len(rows) + 1} opens a quote and never closes it."
+        )
+    return [pa.array([row[place] for row in rows], pa.large_string()) for place in range(width)]

@@ -1,0 +1,160 @@
+"""Decide what each column is, and turn a table into one feature matrix."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from vicinal.data import cells, encoders
+from vicinal.data.encoders import ENCODERS, Encoder, Matrix
+from vicinal.data.table import Column, Table, name_words, to_numpy
+from vicinal.errors import InputError
+from vicinal.graph.arrays import Array
+
+ID_WORDS = {"id", "ids", "uuid", "guid", "key", "index", "idx", "unnamed"}
+_LEAST_SPARSE_WIDTH, _MOST_SPARSE_DENSITY = 128, 0.2
+# With fewer rows than this, distinct or matching values may be chance.
+_EVIDENCE_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How a table's columns become features, and why the others do not."""
+
+    encoders: list[Encoder] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def fit(
+        cls, table: Table, seen: Array, targets: Sequence[Column] = (), wanted: Collection[str] = ()
+    ) -> "Schema":
+        """Columns in `wanted` are used even if they look like an id or a copy of a target."""
+        schema = cls()
+        target_codes = {target.name: _codes(target) for target in targets if target.is_scalar}
+        for column in table:
+            choice = _choose(column, column.name in wanted)
+            if not isinstance(choice, str) and column.name not in wanted:
+                choice = _copy_of_target(column, target_codes) or choice
+            if isinstance(choice, str):
+                schema.left_out[column.name] = choice
+            else:
+                schema.encoders.append(choice.fit(column, seen))
+        return schema
+
+    def encode(self, table: Table) -> list[Matrix]:
+        blocks = []
+        for encoder in self.encoders:
+            column = table.get(encoder.column)
+            if column is None:
+                raise InputError(
+                    f"The model was trained with the column {encoder.column!r}, which is not in "
+                    f"{table.file}. Add it (blank cells are fine), or pass the file that holds it."
+                )
+            if not (column.is_scalar or isinstance(encoder, encoders.Members | encoders.Vector)):
+                raise InputError(
+                    f"Column {column.name!r} of {column.file} must hold single values."
+                )
+            blocks.append(encoder.encode(column))
+        return blocks
+
+    def describe(self) -> dict[str, str]:
+        used = {encoder.column: encoder.describe() for encoder in self.encoders}
+        return used | {name: f"left out: {reason}" for name, reason in self.left_out.items()}
+
+    def to_json(self) -> dict[str, Any]:
+        fitted = [{"kind": encoder.kind, **asdict(encoder)} for encoder in self.encoders]
+        return {"encoders": fitted, "left_out": self.left_out}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Schema":
+        fitted = [from_record(ENCODERS, record) for record in saved["encoders"]]
+        return cls(fitted, saved["left_out"])
+
+
+def from_record(kinds: dict[str, Any], record: dict[str, Any]) -> Any:
+    return kinds[record["kind"]](**{key: value for key, value in record.items() if key != "kind"})
+
+
+def side_by_side(blocks: list[Matrix], allow_sparse: bool = True) -> Matrix:
+    """One float32 matrix, sparse if it is wide and mostly zero."""
+    rows, width = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
+    if allow_sparse and width >= _LEAST_SPARSE_WIDTH:
+        stored = sum(b.nnz if sp.issparse(b) else np.count_nonzero(b) for b in blocks)
+        if stored <= _MOST_SPARSE_DENSITY * rows * width:
+            return sp.hstack([sp.csr_array(block) for block in blocks], "csr", np.float32)
+    return np.hstack([b.toarray() if sp.issparse(b) else b for b in blocks], dtype=np.float32)
+
+
+def _choose(column: Column, wanted: bool) -> type[Encoder] | str:
+    """The encoder for a column, or the reason why it is no feature."""
+    if column.is_matrix:
+        return encoders.Vector
+    if not column.is_scalar:
+        return _choose_for_lists(column.values)
+    if column.kind == "category":
+        return encoders.Category
+    filled = int(column.filled.sum())
+    distinct = pc.count_distinct(column.text).as_py() - (filled < len(column))
+    if not filled:
+        return "every cell is blank"
+    if distinct == 1 and filled == len(column) > 1:
+        return "every cell is the same"
+    unique = not wanted and filled >= _EVIDENCE_ROWS and distinct > 0.95 * filled
+    named_id = bool(ID_WORDS & set(name_words(column.name)))
+    parsed = cells.numbers(column)
+    # Leading zeros mark codes, such as postcodes, whose size means nothing.
+    padded = distinct > 2 and pc.any(pc.match_substring_regex(column.text, r"^0\d+$")).as_py()
+    if parsed.count and parsed.unread.sum() <= parsed.count / 9 and not padded:
+        known = parsed.values[np.isfinite(parsed.values)]
+        whole = (known == np.round(known)).all()
+        if whole and unique and (named_id or (np.diff(known) == 1).all()):
+            return "it looks like an id"
+        return encoders.Category if whole and named_id else encoders.Number
+    if cells.looks_like_dates(column):
+        return encoders.Date
+    phrases = pc.sum(pc.match_substring_regex(column.text, r"[\s|;,\p{Han}]")).as_py()
+    if phrases >= filled / 4 and distinct > min(100, filled / 4):
+        return encoders.Text
+    return "it looks like an id" if unique else encoders.Category
+
+
+def _choose_for_lists(lists: pa.Array) -> type[Encoder] | str:
+    if not hasattr(lists.type, "value_type") or pa.types.is_nested(lists.type.value_type):
+        return "its cells are nested"
+    items = lists.flatten().drop_null()
+    if not len(items):
+        return "every cell is blank"
+    if pa.types.is_floating(items.type) or pa.types.is_boolean(items.type):
+        return encoders.Vector
+    lengths = to_numpy(pc.list_value_length(lists).fill_null(0))
+    if not pa.types.is_integer(items.type) or len(set(lengths[lengths > 0])) > 1:
+        return encoders.Members
+    # Equally long lists of whole numbers are counts if they repeat themselves, as indices do not.
+    rows = np.sort(to_numpy(lists.flatten()).reshape(-1, lengths.max()), axis=1)
+    repeats = (rows[:, 1:] == rows[:, :-1]).any(axis=1).mean()
+    return encoders.Vector if repeats > 0.2 or rows.min() < 0 else encoders.Members
+
+
+def _codes(column: Column) -> Array:
+    """A number for each distinct value, and -1 for a blank."""
+    return np.where(column.filled, to_numpy(column.text.dictionary_encode().indices), -1)
+
+
+def _copy_of_target(column: Column, targets: dict[str, Array]) -> str | None:
+    """Name the target, if the column is that target under other names."""
+    if not column.is_scalar:
+        return None
+    own = _codes(column).astype(np.int64)
+    for name, codes in targets.items():
+        both = (own >= 0) & (codes >= 0)
+        mine, theirs = own[both], codes[both]
+        pairs = len(np.unique(mine << 32 | theirs))
+        one_to_one = 1 < pairs == len(np.unique(mine)) == len(np.unique(theirs))
+        # Any two columns of distinct values pair off, so only repeats count as evidence.
+        if one_to_one and len(mine) - pairs >= _EVIDENCE_ROWS:
+            return f"it is the target {name!r} under other names; --feature keeps it"
+    return None

@@ -1,0 +1,158 @@
+"""Molecules as graphs of heavy atoms, through RDKit."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from vicinal.data.source import Request, Source
+from vicinal.data.table import Column, Table, name_words, positions
+from vicinal.errors import InputError, listing
+from vicinal.graph import Graph, arrays
+from vicinal.graph.arrays import Array
+
+log = logging.getLogger(__name__)
+
+# Saved models depend on these lists: append a new feature set rather than edit one. Each has one
+# more column, for any other value.
+_ATOM_VALUES = (
+    (1, 3, 5, 6, 7, 8, 9, 11, 12, 13, 14, 15, 16, 17, 19, 20, 26, 29, 30, 33, 34, 35, 50, 53),
+    (0, 1, 2, 3, 4, 5),  # neighbours other than implicit hydrogens
+    (0, 1, 2, 3, 4),  # hydrogens
+    (-2, -1, 0, 1, 2),  # formal charge
+    (2, 3, 4, 6, 7),  # hybridisation: sp, sp2, sp3, sp3d, sp3d2
+    (0,),  # no chiral tag; its direction is left out, as that depends on the order of the atoms
+    (0,),  # not aromatic
+    (0,),  # not in a ring
+)
+_BOND_VALUES = (
+    (1, 2, 3, 12),  # single, double, triple, aromatic
+    (0,),  # not conjugated
+    (0,),  # not in a ring
+    (0, 2, 3),  # stereo: none, Z, E
+)
+BOND_TYPES = len(_BOND_VALUES[0]) + 1
+"""The first columns of the bond features are this many one-hot bond types."""
+
+
+class Molecules(NamedTuple):
+    graph: Graph
+    atoms: Array
+    bonds: Array
+
+
+def _one_hot(codes: Array, vocabularies: Sequence[Sequence[int]]) -> Array:
+    blocks = []
+    for values, vocabulary in zip(codes.T, vocabularies, strict=True):
+        known = values[:, None] == np.array(vocabulary)
+        blocks += [known, ~known.any(axis=1, keepdims=True)]
+    return np.hstack(blocks).view(np.uint8)
+
+
+def featurise(molecules: Iterable[Any]) -> Molecules:
+    """A batch with an arc each way for every bond, and one-hot atom and bond features."""
+    atom_codes: list[int] = []
+    bond_codes: list[int] = []
+    sizes, start = [], 0
+    for molecule in molecules:
+        size = molecule.GetNumAtoms()
+        for a in map(molecule.GetAtomWithIdx, range(size)):
+            atom_codes += (
+                a.GetAtomicNum(), a.GetDegree(), a.GetTotalNumHs(), a.GetFormalCharge(),
+                a.GetHybridization(), a.GetChiralTag(), a.GetIsAromatic(), a.IsInRing(),
+            )  # fmt: skip
+        for b in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())):
+            bond_codes += (
+                b.GetBeginAtomIdx() + start, b.GetEndAtomIdx() + start,
+                b.GetBondType(), b.GetIsConjugated(), b.IsInRing(), b.GetStereo(),
+            )  # fmt: skip
+        sizes.append(size)
+        start += size
+    atoms = np.fromiter(atom_codes, np.int32).reshape(-1, len(_ATOM_VALUES))
+    bonds = np.fromiter(bond_codes, np.int32).reshape(-1, 2 + len(_BOND_VALUES))
+    src, dst = bonds[:, :2].ravel(), bonds[:, 1::-1].ravel()
+    graph = Graph.from_edges(src, dst, start, offsets=arrays.pointers(np.array(sizes, int)))
+    bond_features = np.repeat(_one_hot(bonds[:, 2:], _BOND_VALUES), 2, axis=0)
+    return Molecules(graph, _one_hot(atoms, _ATOM_VALUES), bond_features)
+
+
+def _parse(smiles: str) -> Any:
+    """The molecule, or the reason why there is none."""
+    from rdkit import Chem
+
+    if not smiles:
+        return "the SMILES is blank"
+    # RDKit would take whatever follows a space for a name, and read only what precedes it.
+    if any(map(str.isspace, smiles.partition(" |")[0])) or not smiles.isascii():
+        return "invalid SMILES: it holds a space or a character that SMILES does not have"
+    if (molecule := Chem.MolFromSmiles(smiles)) is not None:
+        return molecule
+    unchecked = Chem.MolFromSmiles(smiles, sanitize=False)
+    problems = [] if unchecked is None else Chem.DetectChemistryProblems(unchecked)
+    return f"invalid SMILES: {problems[0].Message() if problems else 'it cannot be parsed'}"
+
+
+def _smiles_column(table: Table, request: Request) -> Column:
+    if named := request.column("smiles", table):
+        return named
+    columns = [column for column in table if column.is_scalar]
+    choices = [c for c in columns if {"smiles", "smile", "smi"} & set(name_words(c.name))]
+    if not choices:
+        for column in columns:
+            sample = column.text.filter(column.filled)[:50].to_pylist()
+            if sum(not isinstance(_parse(cell), str) for cell in sample) > 0.7 * len(sample):
+                choices.append(column)
+    if len(choices) == 1:
+        return choices[0]
+    if choices:
+        names = listing(column.name for column in choices)
+        raise InputError(f"Which column of {table.file} holds the SMILES? Pass --smiles: {names}.")
+    raise InputError(
+        f"No column of {table.file} holds SMILES (it has {listing(table.columns)}). Name one with "
+        "--smiles or, if this is a table of edges or nodes, pass it with --edges or --nodes."
+    )
+
+
+def read(table: Table, request: Request) -> Source:
+    from rdkit import Chem, rdBase
+
+    problems: dict[int, str] = {}
+    canonical: list[str] = []
+
+    def molecules(column: Column) -> Iterable[Any]:
+        for row, smiles in enumerate(column.text.to_pylist()):
+            if isinstance(molecule := _parse(smiles), str):
+                problems[row] = molecule
+            else:
+                yield molecule
+                # Only a split needs to know which rows are the same molecule.
+                if not request.learned:
+                    canonical.append(Chem.MolToSmiles(molecule))
+
+    with rdBase.BlockLogs():
+        column = _smiles_column(table, request)
+        graph, atoms, bonds = featurise(molecules(column))
+    if problems:
+        rows = listing(f"{column.line(row)} ({column.cell(row)!r})" for row in problems)
+        log.warning(
+            f"{table.file}: {len(problems):,} rows hold no valid molecule and are left out: rows {rows}."
+        )
+    valid = np.ones(table.length, bool)
+    valid[list(problems)] = False
+    names = pa.array(canonical, pa.large_string())
+    ids = request.column("id", table)
+    return Source(
+        level="graph",
+        graph=graph,
+        nodes=Table.of(table.file, len(atoms), [Column("atoms", atoms, table.file, kind="ready")]),
+        edges=Table.of(table.file, len(bonds), [Column("bonds", bonds, table.file, kind="ready")]),
+        graphs=table.without(column, ids).take(np.flatnonzero(valid)),
+        keys=[ids, column] if ids else [column],
+        item_of_row=np.where(valid, np.cumsum(valid) - 1, -1),
+        problems=problems,
+        groups=positions(names, names) if canonical else None,
+        opt_in=True,
+        roles={"smiles": column.name, "id": ids and ids.name},
+    )

@@ -1,0 +1,115 @@
+"""Join node tables on their ids."""
+
+import logging
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vicinal.data.table import Column, Table, positions, to_numpy
+from vicinal.errors import InputError
+from vicinal.graph.arrays import Array
+
+log = logging.getLogger(__name__)
+
+
+class Keyed(NamedTuple):
+    """A table without its id column, that column, and each row's id as it is compared."""
+
+    table: Table
+    id: Column
+    keys: pa.Array
+
+
+class Joined(NamedTuple):
+    """One row for each id, and for the predictions the input rows' ids as written."""
+
+    table: Table
+    keys: pa.Array
+    written: Column
+    item_of_row: Array
+
+
+def require_filled(column: Column, what: str) -> None:
+    if not column.is_scalar:
+        raise InputError(f"Column {column.name!r} of {column.file} cannot hold {what}s.")
+    if not column.filled.all():
+        raise InputError(f"{column.where(int(np.argmin(column.filled)))}: the {what} is blank.")
+
+
+def join(parts: list[Keyed]) -> Joined:
+    """Rows follow the first table, then ids that only later tables have."""
+    for part in parts:
+        _check_repeats(part)
+    keys = pa.concat_arrays([part.keys for part in parts]).unique()
+    columns: dict[str, Column] = {}
+    for part in parts:
+        rows = positions(keys, part.keys)
+        if (rows < 0).any() and len(parts) > 1:
+            log.info(f"{(rows < 0).sum():,} of {len(keys):,} ids have no row in {part.table.file}.")
+        in_order = len(rows) == part.table.length and (rows == np.arange(len(rows))).all()
+        for column in part.table if in_order else part.table.take(rows):
+            _add(columns, column)
+    first = parts[0]
+    later = keys[len(first.keys.unique()) :]
+    written = first.id
+    if len(later):
+        extra = pa.concat_arrays([part.id.text for part in parts]).take(
+            positions(later, pa.concat_arrays([part.keys for part in parts]))
+        )
+        written = replace(written, values=pa.concat_arrays([written.text, extra]), lines=None)
+    item_of_row = positions(pa.concat_arrays([first.keys, later]), keys)
+    file = " and ".join(dict.fromkeys(part.table.file for part in parts))
+    return Joined(Table(file, len(keys), columns), keys, written, item_of_row)
+
+
+def _check_repeats(part: Keyed) -> None:
+    """A repeated id is an error, unless the whole row is repeated."""
+    require_filled(part.id, "id")
+    first = positions(part.keys, part.keys)
+    repeats = np.flatnonzero(first != np.arange(len(first)))
+    if not len(repeats):
+        return
+
+    def repeated(row: int) -> str:
+        where, earlier = part.id.where(row), part.id.line(first[row])
+        return f"{where}: the id {part.id.cell(row)!r} is already on row {earlier}"
+
+    for column in part.table:
+        values = column.text if column.is_scalar else column.values
+        again, before = values.take(repeats).to_pylist(), values.take(first[repeats]).to_pylist()
+        for row, new, old in zip(repeats, again, before, strict=True):
+            if new != old:
+                raise InputError(
+                    f"{repeated(row)}, with another {column.name!r}. Keep one row for each id, "
+                    "or name the right id column with --id."
+                )
+    log.warning(f"{repeated(repeats[0])}. Identical rows ({len(repeats):,} in all) count once.")
+
+
+def _add(columns: dict[str, Column], column: Column) -> None:
+    """Add a column. Two tables that share one fill each other's blanks, and must not disagree."""
+    other = columns.get(column.name)
+    if other is None:
+        columns[column.name] = column
+    elif other.is_scalar and column.is_scalar:
+        clash = other.filled & column.filled & to_numpy(pc.not_equal(other.text, column.text))
+        if clash.any():
+            row = int(np.argmax(clash))
+            raise InputError(
+                f"{other.where(row)} says {other.cell(row)!r}, but {column.where(row)} says "
+                f"{column.cell(row)!r} for the same id. Rename one column, or make them agree."
+            )
+        values = pc.if_else(other.filled, other.text, column.text)
+        columns[column.name] = replace(other, values=values)
+    elif other.values.type == column.values.type and _never_differ(other.values, column.values):
+        columns[column.name] = replace(other, values=pc.coalesce(other.values, column.values))
+    else:
+        _add(columns, replace(column, name=f"{column.name}.1"))
+
+
+def _never_differ(left: pa.Array, right: pa.Array) -> bool:
+    both = pc.and_(left.is_valid(), right.is_valid())
+    return bool(left.filter(both).equals(right.filter(both)))

@@ -1,0 +1,159 @@
+"""Open a table: delimited text, Parquet, a JSON map, or a data frame."""
+
+import bz2
+import gzip
+import json
+import logging
+import lzma
+import os
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from vicinal.data import delimited
+from vicinal.data.table import Column, Table
+from vicinal.errors import InputError
+from vicinal.files import reading
+
+log = logging.getLogger(__name__)
+
+TableLike = Any
+"""A path, a pandas or Polars data frame, an Arrow table, or a dict of columns."""
+
+JSON_KEY = "id"
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def suffix_of(path: Path) -> str:
+    """The ending that names the format, under any ending that names a compression."""
+    return (
+        Path(path.stem).suffix.lower() if path.suffix.lower() in _OPENERS else path.suffix.lower()
+    )
+
+
+def read_bytes(path: Path) -> bytes:
+    with reading(path, "a file", zlib.error, lzma.LZMAError):
+        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+            return file.read()
+
+
+def read_text(path: Path) -> str:
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+
+
+def read_table(source: TableLike, role: str) -> Table:
+    """Read a table without its empty rows. `role` names a data frame in messages."""
+    if not is_path(source):
+        return _from_frame(source, f"the {role} frame")
+    path = Path(source).expanduser()
+    suffix = suffix_of(path)
+    if suffix in (".parquet", ".pq"):
+        import pyarrow.parquet
+
+        with reading(path, "Parquet", pa.ArrowException):
+            table = pyarrow.parquet.read_table(path)
+        return _assemble(str(path), table.column_names, table.columns)
+    if suffix == ".json":
+        return _from_json(path)
+    cells = delimited.parse(read_text(path), str(path))
+    template = Column("", None, str(path), cells.lines, decimal_comma=cells.separator == ";")
+    names = cells.names or [""] * len(cells.columns)
+    table = _assemble(str(path), names, cells.columns, template)
+    return replace(table, has_header=cells.names is not None)
+
+
+def _assemble(
+    file: str, names: Sequence[object], arrays: Sequence[Any], template: Column | None = None
+) -> Table:
+    columns: dict[str, Column] = {}
+    for place, (written, values) in enumerate(zip(names, arrays, strict=True), 1):
+        if isinstance(values, pa.ChunkedArray):
+            values = values.combine_chunks()
+        if pa.types.is_dictionary(values.type):
+            values = values.dictionary_decode()
+        base = " ".join(str(written).split())
+        name, repeat = base or f"column_{place}", 0
+        while name in columns:
+            repeat += 1
+            name = f"{base}.{repeat}"
+        if repeat:
+            log.warning(f"{file} has two columns named {base!r}; the later one is called {name!r}.")
+        column = replace(template or Column("", None, file), name=name, values=values)
+        # Spreadsheets save the empty columns around a table too.
+        if base or column.filled.any():
+            columns[name] = column
+    if not columns:
+        raise InputError(f"{file} has no columns.")
+    table = Table(file, len(arrays[0]), columns)
+    used = np.zeros(table.length, bool)
+    for column in table:
+        used |= column.filled if column.is_scalar else True
+        if used.all():
+            return table
+    if len(columns) == 1:
+        # In a table of one column, an empty row above the last is a blank cell.
+        used = np.logical_or.accumulate(used[::-1])[::-1] | (template is None)
+    return table.take(np.flatnonzero(used))
+
+
+def _as_arrow(values: Any) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        # Cells of mixed types, or whole numbers past 64 bits, are read as they print.
+        import pandas as pd
+
+        return pa.array([None if pd.isna(cell) is True else str(cell) for cell in values])
+
+
+def _from_frame(frame: Any, file: str) -> Table:
+    import pandas as pd
+
+    if isinstance(frame, dict | list | np.ndarray):
+        with reading(file, "a table"):
+            frame = pd.DataFrame(frame)
+    if isinstance(frame, pd.DataFrame):
+        index = frame.index
+        meaningful = index.name is not None or not pd.api.types.is_integer_dtype(index)
+        if meaningful and len(frame) and index.name not in frame.columns:
+            frame = frame.reset_index()
+        return _assemble(file, list(frame.columns), [_as_arrow(c) for _, c in frame.items()])
+    if hasattr(frame, "__arrow_c_stream__"):
+        table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
+        return _assemble(file, table.column_names, table.columns)
+    raise InputError(f"Expected a path or a data frame for {file}, not {type(frame).__name__}.")
+
+
+def _from_json(path: Path) -> Table:
+    """A list of records, or a map from each id to a record, a list or a value."""
+
+    def no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key, value in pairs:
+            if mapping.setdefault(key, value) != value:
+                raise InputError(f"{path} gives the key {key!r} twice, with different values.")
+        return mapping
+
+    with reading(path, "JSON", RecursionError):
+        content = json.loads(read_text(path), object_pairs_hook=no_repeats)
+    if isinstance(content, dict):
+        content = [
+            {JSON_KEY: key, **(value if isinstance(value, dict) else {"features": value})}
+            for key, value in content.items()
+        ]
+    if not (isinstance(content, list) and all(isinstance(row, dict) for row in content)):
+        raise InputError(f"{path} must hold a map from ids to values, or a list of records.")
+    names = list(dict.fromkeys(name for row in content for name in row)) or [JSON_KEY]
+    arrays = [_as_arrow([row.get(name) for row in content]) for name in names]
+    return _assemble(str(path), names, arrays)

@@ -1,0 +1,35 @@
+"""Graph structure: whole graphs, batches and blocks, and what is derived from them."""
+
+from vicinal.graph.batches import Selection, batch, select, unbatch
+from vicinal.graph.blocks import Blocks, block, full_blocks
+from vicinal.graph.graph import Graph
+from vicinal.graph.inputs import Inputs
+from vicinal.graph.sparse import Features, SparseRows
+from vicinal.graph.transforms import (
+    gcn_normalised,
+    mean_normalised,
+    merge_edges,
+    to_undirected,
+    unweighted,
+    with_self_loops,
+)
+
+__all__ = [
+    "Blocks",
+    "Features",
+    "Graph",
+    "Inputs",
+    "Selection",
+    "SparseRows",
+    "batch",
+    "block",
+    "full_blocks",
+    "gcn_normalised",
+    "mean_normalised",
+    "merge_edges",
+    "select",
+    "to_undirected",
+    "unbatch",
+    "unweighted",
+    "with_self_loops",
+]

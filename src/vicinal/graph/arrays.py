@@ -1,0 +1,73 @@
+"""Checks and index arithmetic for the arrays that hold structure."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from vicinal.errors import InputError
+
+Array = NDArray[Any]
+Values = ArrayLike | torch.Tensor
+
+MOST_ITEMS = 2**31 - 1
+"""Nodes and arcs are numbered in 32 bits."""
+
+
+def as_array(values: Values) -> Array:
+    return values.numpy(force=True) if isinstance(values, torch.Tensor) else np.asarray(values)
+
+
+def frozen(values: Values, dtype: DTypeLike) -> Array:
+    """A read-only array that no caller can write through another view."""
+    array = as_array(values)
+    if array.flags.writeable or array.base is not None or array.dtype != dtype:
+        array = np.array(array, dtype=dtype, order="C")
+        array.flags.writeable = False
+    return array
+
+
+def checked_indices(values: Values, count: int, name: str) -> Array:
+    """A frozen int32 vector whose entries all lie in 0..count-1."""
+    array = as_array(values)
+    if array.ndim != 1:
+        raise InputError(f"{name} must be one-dimensional, but has shape {array.shape}.")
+    if max(count, len(array)) > MOST_ITEMS:
+        raise InputError(f"A graph holds at most {MOST_ITEMS:,} nodes and as many arcs.")
+    if len(array):
+        if array.dtype.kind not in "iu":
+            raise InputError(f"{name} must hold whole numbers, but holds {array.dtype}.")
+        if array.min() < 0 or array.max() >= count:
+            at = np.flatnonzero((array < 0) | (array >= count))[0]
+            raise InputError(f"{name}[{at}] is {array[at]}, outside the range 0 to {count - 1}.")
+    return frozen(array, np.int32)
+
+
+def checked_pointers(values: Values, total: int, name: str) -> Array:
+    """A frozen int64 vector that climbs from 0 to `total`."""
+    array = frozen(values, np.int64)
+    climbs = array.ndim == 1 and len(array) > 0 and not (array[1:] < array[:-1]).any()
+    if not climbs or array[0] != 0 or array[-1] != total:
+        raise InputError(f"{name} must climb from 0 to {total}.")
+    return array
+
+
+def pointers(counts: Array) -> Array:
+    """Where each of several runs of these lengths starts, followed by their total."""
+    starts = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=starts[1:])
+    return starts
+
+
+def owners(indptr: Array) -> Array:
+    """The row of each CSR entry."""
+    return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
+
+
+def take_rows(indptr: Array, rows: Array) -> tuple[Array, Array]:
+    """The row pointers of some CSR rows, and the positions of their entries."""
+    starts = indptr[rows]
+    counts = indptr[1:][rows] - starts
+    taken = pointers(counts)
+    return taken, np.arange(taken[-1]) + np.repeat(starts - taken[:-1], counts)

@@ -1,0 +1,229 @@
+"""The one graph type."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+
+from vicinal.errors import InputError
+from vicinal.graph import arrays
+from vicinal.graph.arrays import Array, Values
+
+T = TypeVar("T")
+
+
+class Graph:
+    """Immutable structure: arcs from `num_src` sources to `num_dst` targets, in CSR by target.
+
+    A whole graph is the square case. A block lists its targets first among its sources, and
+    carries `parent_degree`. A batch is a disjoint union, and `offsets` says where each of its
+    graphs starts. Build one with `Graph.from_edges`. A graph serves features on any device.
+
+    Attributes:
+        indptr: Target `i` receives the arcs `indptr[i]:indptr[i + 1]`.
+        indices: The source of each arc, in CSR order.
+        weight: The weight of each arc in CSR order, or None if all are 1.
+        order: Each arc's place in the order it was given in, or None if that is the CSR order.
+            Values for each edge, such as `edge_attr`, always follow the given order.
+        offsets: Graph `g` of a batch holds the nodes `offsets[g]:offsets[g + 1]`.
+        parent_degree: For a block, each source's `looped_degree` in the whole graph.
+    """
+
+    indptr: Array
+    indices: Array
+    num_src: int
+    num_dst: int
+    weight: Array | None
+    order: Array | None
+    offsets: Array
+    parent_degree: Array | None
+    _derived: dict[Hashable, Any]
+
+    def __init__(
+        self,
+        indptr: Values,
+        indices: Values,
+        num_src: int,
+        weight: Values | None = None,
+        order: Values | None = None,
+        offsets: Values | None = None,
+        parent_degree: Values | None = None,
+    ) -> None:
+        indices = arrays.checked_indices(indices, num_src, "indices")
+        indptr = arrays.checked_pointers(indptr, len(indices), "indptr")
+        num_dst = len(indptr) - 1
+        if weight is not None:
+            weight = _checked_weight(weight, len(indices))
+        if order is not None:
+            order = arrays.checked_indices(order, len(indices), "order")
+            if len(order) != len(indices):
+                raise InputError(f"order has {len(order)} entries for {len(indices)} arcs.")
+        if parent_degree is not None:
+            parent_degree = arrays.frozen(parent_degree, np.float64)
+        offsets = [0, num_dst] if offsets is None else offsets
+        self.__dict__.update(
+            indptr=indptr,
+            indices=indices,
+            num_src=int(num_src),
+            num_dst=num_dst,
+            weight=weight,
+            order=order,
+            offsets=arrays.checked_pointers(offsets, num_dst, "offsets"),
+            parent_degree=parent_degree,
+            _derived={},
+        )
+
+    @classmethod
+    def from_edges(
+        cls,
+        src: Values,
+        dst: Values,
+        num_nodes: int | tuple[int, int] | None = None,
+        weight: Values | None = None,
+        offsets: Values | None = None,
+    ) -> "Graph":
+        """The arcs `src[k] -> dst[k]`, exactly as given: none is added, merged or reversed.
+
+        `num_nodes` defaults to the largest index plus one; a pair gives the numbers of sources
+        and of targets. The arrays are copied, so later edits to them change nothing.
+        """
+        from vicinal.kernels import cpu
+
+        src, dst = arrays.as_array(src), arrays.as_array(dst)
+        if src.shape != dst.shape:
+            raise InputError(f"src has shape {src.shape} but dst has shape {dst.shape}.")
+        if num_nodes is None:
+            num_nodes = int(max(src.max(), dst.max())) + 1 if src.size else 0
+        num_src, num_dst = num_nodes if isinstance(num_nodes, tuple) else (num_nodes, num_nodes)
+        if min(num_src, num_dst) < 0:
+            raise InputError(f"num_nodes is {num_nodes}, but cannot be negative.")
+        src = arrays.checked_indices(src, num_src, "src")
+        dst = arrays.checked_indices(dst, num_dst, "dst")
+        indptr, order = cpu.group_by_key(dst, int(num_dst))
+        if weight is not None:
+            weight = _checked_weight(weight, len(src))[order]
+        in_order = not (dst[1:] < dst[:-1]).any()
+        return cls(indptr, src[order], num_src, weight, None if in_order else order, offsets)
+
+    @property
+    def num_nodes(self) -> int:
+        return self.num_src
+
+    @property
+    def num_edges(self) -> int:
+        return len(self.indices)
+
+    @property
+    def num_graphs(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def targets(self) -> Array:
+        """The target of each arc, in CSR order."""
+        return arrays.frozen(arrays.owners(self.indptr), np.int32)
+
+    @cached_property
+    def degree(self) -> Array:
+        """Each target's total incoming weight, which for an unweighted graph counts its arcs."""
+        if self.weight is None:
+            return arrays.frozen(np.diff(self.indptr), np.float64)
+        return arrays.frozen(np.bincount(self.targets, self.weight, self.num_dst), np.float64)
+
+    @cached_property
+    def transposed(self) -> "Graph":
+        """Every arc reversed. Its `order` gives each arc's place in this graph's CSR order."""
+        from vicinal.kernels import cpu
+
+        indptr, order = cpu.group_by_key(self.indices, self.num_src)
+        weight = None if self.weight is None else self.weight[order]
+        return Graph(indptr, arrays.owners(self.indptr)[order], self.num_dst, weight, order)
+
+    @cached_property
+    def membership(self) -> "Graph":
+        """An arc from each node to its graph, so that a readout is an aggregation."""
+        return Graph(self.offsets, np.arange(self.num_dst, dtype=np.int32), self.num_dst)
+
+    @cached_property
+    def incidence(self) -> "Graph":
+        """An arc from each edge to its target, so that values on edges can be aggregated."""
+        edges = np.arange(self.num_edges, dtype=np.int32) if self.order is None else self.order
+        return Graph(self.indptr, edges, self.num_edges, self.weight)
+
+    def in_given_order(self, values: Array) -> Array:
+        """Put values for each arc from CSR order into the order that the arcs were given in."""
+        if self.order is None:
+            return values
+        given = np.empty_like(values)
+        given[self.order] = values
+        return given
+
+    def edges(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """The sources and the targets, in the given order."""
+        src, dst = self.in_given_order(self.indices), self.in_given_order(self.targets)
+        return torch.tensor(src, dtype=torch.long), torch.tensor(dst, dtype=torch.long)
+
+    def edge_weights(self) -> torch.Tensor | None:
+        """The weights, in the given order."""
+        return None if self.weight is None else torch.tensor(self.in_given_order(self.weight))
+
+    def reweighted(self, weight: Array | None) -> "Graph":
+        """The same arcs with other weights, given in CSR order."""
+        return Graph(
+            self.indptr,
+            self.indices,
+            self.num_src,
+            weight,
+            self.order,
+            self.offsets,
+            self.parent_degree,
+        )
+
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, kept for as long as this graph lives."""
+        if key not in self._derived:
+            self._derived[key] = compute()
+        return self._derived[key]  # type: ignore[no-any-return]
+
+    def tensor(self, name: str, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
+        """A cached copy of one of the graph's arrays, for the ops. It must not be written to."""
+
+        def convert() -> torch.Tensor:
+            # A tensor made under inference mode could never take part in training afterwards.
+            with torch.inference_mode(False):
+                return torch.tensor(getattr(self, name), dtype=dtype, device=device)
+
+        return self.derived((name, device, dtype), convert)
+
+    def to(self, device: torch.device | str) -> "Graph":
+        """This graph: it follows the features to their device by itself."""
+        return self
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("A Graph cannot be changed. Build a new one with Graph.from_edges.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        rest = self.weight, self.order, self.offsets, self.parent_degree
+        return Graph, (self.indptr, self.indices, self.num_src, *rest)
+
+    def __repr__(self) -> str:
+        square = self.num_src == self.num_dst
+        nodes = f"nodes={self.num_src}" if square else f"src={self.num_src}, dst={self.num_dst}"
+        graphs = "" if self.num_graphs == 1 else f", graphs={self.num_graphs}"
+        return f"Graph({nodes}, arcs={self.num_edges}{graphs})"
+
+
+def _checked_weight(weight: Values, count: int) -> Array:
+    if isinstance(weight, torch.Tensor) and weight.requires_grad:
+        raise InputError(
+            "A graph's weights are constants. For learned weights, call "
+            "vicinal.ops.aggregate(graph, x, weight=...)."
+        )
+    array = arrays.frozen(weight, np.float64)
+    if array.shape != (count,):
+        raise InputError(f"weight has shape {array.shape}, but there are {count} arcs.")
+    if not np.isfinite(array).all():
+        at = np.flatnonzero(~np.isfinite(array))[0]
+        raise InputError(f"The weight of arc {at} is {array[at]}. Weights must be finite.")
+    return array

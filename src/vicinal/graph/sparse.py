@@ -1,0 +1,109 @@
+"""Features that are mostly zero."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from vicinal.errors import InputError
+from vicinal.graph import arrays
+from vicinal.graph.arrays import Array, Values
+
+if TYPE_CHECKING:
+    import scipy.sparse
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """A CSR matrix whose `values` take part in autograd. Build one with `SparseRows.of`.
+
+    It holds bag-of-words inputs, and hidden states that ReLU and dropout have mostly zeroed.
+    """
+
+    indptr: Array
+    indices: Array
+    values: torch.Tensor
+    width: int
+
+    @classmethod
+    def of(
+        cls, matrix: "torch.Tensor | scipy.sparse.sparray | scipy.sparse.spmatrix"
+    ) -> "SparseRows":
+        """Convert a two-dimensional PyTorch tensor of any layout, or a SciPy sparse matrix."""
+        if len(matrix.shape) != 2:
+            raise InputError(f"Sparse features must be a matrix, not of shape {matrix.shape}.")
+        indices: Values
+        if isinstance(matrix, torch.Tensor):
+            entries = matrix.to_sparse_coo().coalesce()
+            rows, indices = arrays.as_array(entries.indices())
+            indptr, values = np.searchsorted(rows, np.arange(len(matrix) + 1)), entries.values()
+        else:
+            csr = matrix.tocsr()
+            indptr, indices = csr.indptr, csr.indices
+            values = torch.tensor(csr.data, dtype=torch.get_default_dtype())
+        indices = arrays.checked_indices(indices, matrix.shape[1], "The column indices")
+        indptr = arrays.checked_pointers(indptr, len(indices), "The row pointers")
+        return cls(indptr, indices, values, matrix.shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.width
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    def __getitem__(self, rows: slice | Values) -> "SparseRows":
+        chosen = np.arange(len(self))[rows] if isinstance(rows, slice) else arrays.as_array(rows)
+        chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        indptr, entries = arrays.take_rows(
+            self.indptr, arrays.checked_indices(chosen, len(self), "rows")
+        )
+        return SparseRows(
+            arrays.frozen(indptr, np.int64),
+            arrays.frozen(self.indices[entries], np.int32),
+            self.values[torch.from_numpy(entries).to(self.values.device)],
+            self.width,
+        )
+
+    def with_values(self, values: torch.Tensor) -> "SparseRows":
+        if values.shape != self.values.shape:
+            raise InputError(
+                f"Expected {len(self.values)} values, not shape {tuple(values.shape)}."
+            )
+        return replace(self, values=values)
+
+    def to(self, *args: Any, **options: Any) -> "SparseRows":
+        return self.with_values(self.values.to(*args, **options))
+
+    def coordinates(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """The row and column of each value, on the values' device."""
+        rows, columns = (
+            torch.tensor(part, dtype=torch.long, device=self.values.device)
+            for part in (arrays.owners(self.indptr), self.indices)
+        )
+        return rows, columns
+
+
+Features = torch.Tensor | SparseRows
+
+
+def as_features(x: Features) -> Features:
+    """Turn PyTorch's sparse layouts into `SparseRows`, so that layers meet only two forms."""
+    return SparseRows.of(x) if isinstance(x, torch.Tensor) and x.layout != torch.strided else x
+
+
+def is_sparse(x: Features) -> bool:
+    return isinstance(x, SparseRows) or x.layout != torch.strided
+
+
+def dense(x: Features) -> torch.Tensor:
+    x = as_features(x)
+    if isinstance(x, SparseRows):
+        return x.values.new_zeros(x.shape).index_put(x.coordinates(), x.values, accumulate=True)
+    return x
+
+
+def first_rows(x: Features, count: int) -> Features:
+    """The rows of a block's targets. On a whole graph that is `x`, with no slice to differentiate."""
+    return x if x.shape[0] == count else as_features(x)[:count]

@@ -1,0 +1,1 @@
+"""Compiled loops: arrays in, arrays out. Nothing here is imported until it is needed."""

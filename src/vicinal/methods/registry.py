@@ -1,0 +1,164 @@
+"""A method is a record. The command line, the catalogue and the shared checks all derive from it."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any, NamedTuple
+
+import vicinal.methods
+from vicinal.errors import InputError, listing, unknown
+from vicinal.nn import Network
+from vicinal.options import Options
+from vicinal.training import Schedule
+
+Settings = Mapping[str, Any]
+
+
+class Shape(NamedTuple):
+    """The widths of a network's node features, outputs and edge features, and its task."""
+
+    inputs: int
+    outputs: int
+    edges: int = 0
+    task: str = "node"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A published experiment that `vicinal reproduce` can run.
+
+    Attributes:
+        paper: The published figure, in percent for accuracy and AUC; None if there is none.
+        protocol: How that figure was obtained.
+        split: `public`, or `random:SHARE` with that share for validation and again for test.
+    """
+
+    dataset: str
+    paper: float | None
+    protocol: str
+    settings: Settings
+    split: str = "public"
+    metric: str = "accuracy"
+    seeds: int = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """
+    Attributes:
+        options: Their defaults give the plain form that `vicinal.build` returns.
+        build: Makes the network from a `Shape` and the options.
+        defaults: For each task that the method serves, the options and schedule `train` uses.
+        edge_features: Whether it reads `edge_attr`.
+        exemptions: Shared checks that do not apply, each with its reason.
+    """
+
+    name: str
+    summary: str
+    paper: str
+    options: type[Options]
+    build: Callable[[Shape, Any], Network]
+    defaults: Mapping[str, Settings]
+    edge_features: bool = False
+    recipes: tuple[Recipe, ...] = ()
+    exemptions: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def tasks(self) -> list[str]:
+        return list(self.defaults)
+
+    def require_task(self, task: str) -> None:
+        if task not in self.defaults:
+            able = [method.name for method in catalogue() if task in method.defaults]
+            if not able:
+                raise unknown("task", task, {t: 0 for m in catalogue() for t in m.tasks})
+            raise InputError(
+                f"{self.name} does not do the {task} task. These do: {listing(able, 40)}."
+            )
+
+    def configure(self, task: str, settings: Settings) -> tuple[Any, Schedule]:
+        """The options and the schedule for a task, with the user's settings on top."""
+        self.require_task(task)
+        merged = {**self.defaults[task], **{k.replace("-", "_"): v for k, v in settings.items()}}
+        known = [*self.options.names(), *Schedule.names()]
+        for name in merged:
+            if name not in known:
+                raise unknown("option", name, known, self.name)
+        options, schedule = (
+            kind(**{name: merged[name] for name in kind.names() if name in merged})
+            for kind in (self.options, Schedule)
+        )
+        assert isinstance(schedule, Schedule)
+        return options, schedule
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "tasks": self.tasks,
+            "summary": self.summary,
+            "paper": self.paper,
+            "edge_features": self.edge_features,
+            "options": self.options.describe(),
+            "training_options": Schedule.describe(),
+            "training_defaults": {task: dict(own) for task, own in self.defaults.items()},
+            "recipes": [recipe.dataset for recipe in self.recipes],
+        }
+
+
+_METHODS: dict[str, Method] = {}
+
+
+def register(method: Method) -> Method:
+    """Make a method known. Other packages do so from a module named in a `vicinal.methods` entry point."""
+    _load_built_in()
+    return _add(method)
+
+
+def _add(method: Method) -> Method:
+    if _METHODS.setdefault(method.name, method) is not method:
+        raise InputError(f"A method named {method.name!r} is already registered.")
+    return method
+
+
+@cache
+def _load_built_in() -> None:
+    """Each module of this package that defines a method holds it in `METHOD`."""
+    for module in pkgutil.iter_modules(vicinal.methods.__path__):
+        loaded = importlib.import_module(f"vicinal.methods.{module.name}")
+        if method := getattr(loaded, "METHOD", None):
+            _add(method)
+
+
+def catalogue() -> list[Method]:
+    _load_built_in()
+    for plugin in entry_points(group="vicinal.methods"):
+        plugin.load()
+    return [_METHODS[name] for name in sorted(_METHODS)]
+
+
+def find(name: str) -> Method:
+    _load_built_in()
+    key = str(name).strip().casefold()
+    if key not in _METHODS and key not in (names := [method.name for method in catalogue()]):
+        raise unknown("method", name, names)
+    return _METHODS[key]
+
+
+def build(
+    method: str,
+    in_width: int,
+    out_width: int,
+    *,
+    task: str = "node",
+    edge_width: int = 0,
+    **options: Any,
+) -> Network:
+    """A method's network, as a `torch.nn.Module` called with `(graph, x, edge_attr=None)`."""
+    record = find(method)
+    record.require_task(task)
+    if min(in_width, out_width) < 1 or edge_width < 0:
+        raise InputError(f"Widths must be positive, not {in_width} and {out_width}.")
+    return record.build(Shape(in_width, out_width, edge_width, task), record.options.of(options))

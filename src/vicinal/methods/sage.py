@@ -1,0 +1,29 @@
+from dataclasses import dataclass
+
+from vicinal.methods import GRAPH_DEFAULTS, NODE_DEFAULTS, Layer, Method, StackedOptions, stacked
+from vicinal.nn import SAGEConv
+from vicinal.nn.sage import Aggregator
+from vicinal.options import option
+
+
+@dataclass(frozen=True, kw_only=True)
+class SAGEOptions(StackedOptions):
+    aggregator: Aggregator = option("mean", "how the neighbours are summarised")
+    pool_width: int = option(
+        0, "width of the pool or LSTM; 0 is the input's, at most `hidden`", least=0, most=16384
+    )
+
+
+def _conv(layer: Layer, options: SAGEOptions) -> SAGEConv:
+    pool_width = options.pool_width or min(layer.inputs, options.hidden)
+    return SAGEConv(layer.inputs, layer.outputs, options.aggregator, pool_width)
+
+
+METHOD = Method(
+    name="sage",
+    summary="GraphSAGE: a node's own features beside a summary of its neighbours'",
+    paper="Hamilton, Ying and Leskovec 2017, Inductive Representation Learning on Large Graphs",
+    options=SAGEOptions,
+    build=stacked(_conv),
+    defaults={"node": NODE_DEFAULTS, "graph": GRAPH_DEFAULTS},
+)

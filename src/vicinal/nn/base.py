@@ -1,0 +1,76 @@
+"""What every layer is built from."""
+
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from vicinal import ops
+from vicinal.graph import Features, Graph
+from vicinal.graph.sparse import is_sparse
+from vicinal.ops.aggregation import aggregate_constant
+
+
+class Conv(nn.Module):
+    """A layer: `forward(graph, x, edge_attr=None)` maps a row for each source to one for each target.
+
+    A layer that does not use edge features ignores `edge_attr`. A stack gives `SparseRows` only
+    to a layer that sets `sparse_input`; any other gets a dense tensor.
+    """
+
+    sparse_input: ClassVar[bool] = False
+
+
+class Linear(nn.Linear):
+    """`torch.nn.Linear` on the fused kernels, for dense or sparse rows."""
+
+    def forward(self, x: Features) -> Tensor:
+        return ops.linear(x, self.weight, self.bias)
+
+
+class BatchNorm(nn.Module):
+    """Batch normalisation of rows, which also takes a batch of one, with ReLU fused if asked."""
+
+    running_mean: Tensor
+    running_var: Tensor
+
+    def __init__(self, width: int, relu: bool = False) -> None:
+        super().__init__()
+        self.relu = relu
+        self.weight, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+        self.register_buffer("running_mean", torch.zeros(width))
+        self.register_buffer("running_var", torch.ones(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        running = self.running_mean, self.running_var
+        return ops.batch_norm(
+            x, self.weight, self.bias, *running, training=self.training, relu=self.relu
+        )
+
+
+class Dropout(nn.Dropout):
+    """`torch.nn.Dropout` on the fused kernel."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return ops.dropout(x, self.p if self.training else 0)
+
+
+def glorot(*shape: int) -> nn.Parameter:
+    return nn.Parameter(nn.init.xavier_uniform_(torch.empty(shape)))
+
+
+def zero_bias(width: int, wanted: bool) -> nn.Parameter | None:
+    return nn.Parameter(torch.zeros(width)) if wanted else None
+
+
+def propagate(graph: Graph, x: Features, weight: Tensor, add: Tensor | None = None) -> Tensor:
+    """`A X W^T + add`, multiplied in the order that gathers the fewest columns."""
+    outputs, inputs = weight.shape
+    if isinstance(x, Tensor) and not is_sparse(x):
+        # Aggregating constant features first spares the backward pass its aggregation.
+        spared = torch.is_grad_enabled() and not x.requires_grad
+        if inputs < outputs * (2 if spared else 1):
+            return ops.linear(
+                (aggregate_constant if spared else ops.aggregate)(graph, x), weight, add
+            )
+    return ops.aggregate(graph, ops.linear(x, weight), add=add)

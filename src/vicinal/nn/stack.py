@@ -1,0 +1,147 @@
+"""The one stack: it owns activation, dropout, normalisation and skip connections."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from vicinal import ops
+from vicinal.errors import InputError
+from vicinal.graph import Blocks, Features, Graph
+from vicinal.graph.sparse import as_features, dense, first_rows
+from vicinal.nn.base import BatchNorm, Conv, Linear
+from vicinal.nn.network import Network
+from vicinal.ops.activation import Activation
+from vicinal.options import Options, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class StackOptions(Options):
+    hidden: int = option(64, "width of the hidden layers, all heads together", least=1, most=16384)
+    layers: int = option(2, "number of convolutions", least=1, most=1000)
+    dropout: float = option(0.5, "dropout rate after each hidden layer", least=0, below=1)
+    input_dropout: float = option(0.0, "dropout rate on the input features", least=0, below=1)
+    activation: Activation = option("relu", "activation of the hidden layers")
+    norm: Literal["none", "batch", "layer", "l2"] = option(
+        "none", "batch or layer normalisation before the activation, or unit rows after it"
+    )
+    residual: Literal["none", "identity", "linear"] = option(
+        "none",
+        "add a layer's input after the activation where widths agree, or a map of it before",
+    )
+    jump: Literal["none", "concat"] = option("none", "also pass earlier layers to the output")
+    jump_input: bool = option(False, "count the input features among the layers that jump")
+    head: bool = option(False, "make every convolution hidden, and end in a linear layer")
+
+
+MakeConv = Callable[[int, int, bool], Conv]
+"""Builds a layer from its input width, its output width, and whether it gives the outputs."""
+
+_Step = tuple[Graph, Tensor | None]
+
+
+class Stack(Network):
+    """Convolutions with an activation and dropout between them.
+
+    The last convolution gives the outputs, unless `head` or `jump` asks for a linear layer to do
+    so. With `out_width=None` it is an encoder: every layer is hidden, and the last one's
+    activation, before dropout, is the result.
+    """
+
+    def __init__(
+        self, make_conv: MakeConv, in_width: int, out_width: int | None, options: StackOptions
+    ) -> None:
+        super().__init__()
+        self.options = options
+        ends_in_conv = out_width is not None and not options.head and options.jump == "none"
+        widths = [in_width] + [options.hidden] * (options.layers - ends_in_conv)
+        self.hidden = nn.ModuleList(
+            _Hidden(make_conv(width, options.hidden, False), width, options)
+            for width in widths[:-1]
+        )
+        self.width = widths[-1]
+        if options.jump == "concat":
+            self.width = sum(widths if options.jump_input else widths[1:])
+        self.last = make_conv(self.width, out_width, True) if out_width and ends_in_conv else None
+        self.head = Linear(self.width, out_width) if out_width and not ends_in_conv else None
+
+    def forward(
+        self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None
+    ) -> Tensor:
+        steps = self._steps(graph, edge_attr)
+        x = self._encode(steps, x)
+        if self.last is not None:
+            return _convolve(self.last, steps[-1], x)
+        return dense(x) if self.head is None else self.head(x)
+
+    def embed(self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None) -> Tensor:
+        steps = self._steps(graph, edge_attr)
+        return dense(first_rows(self._encode(steps, x), steps[-1][0].num_dst))
+
+    def _steps(self, graph: Graph | Blocks, edge_attr: Tensor | None) -> list[_Step]:
+        layers = self.options.layers
+        if isinstance(graph, Graph):
+            return [(graph, edge_attr)] * layers
+        if not isinstance(graph, Blocks):
+            raise InputError(f"The first argument must be a Graph, not {type(graph).__name__}.")
+        if len(graph) != layers:
+            raise InputError(f"{len(graph)} blocks were given to a stack of {layers} layers.")
+        return [
+            (block, None if edge_attr is None else edge_attr[edges])
+            for block, edges in zip(graph.graphs, graph.edges, strict=True)
+        ]
+
+    def _encode(self, steps: list[_Step], x: Features) -> Features:
+        options = self.options
+        x = ops.dropout(as_features(x), options.input_dropout if self.training else 0)
+        rate = options.dropout if self.training else 0
+        jumps = options.jump != "none"
+        states = [x] if jumps and options.jump_input else []
+        convs = [layer.conv for layer in self.hidden]
+        readers = [*convs[1:], self.last or self.head]
+        for layer, step, reader in zip(self.hidden, steps, readers, strict=False):
+            compress = not jumps and (not isinstance(reader, Conv) or reader.sparse_input)
+            x = layer(step, x, 0 if reader is None else rate, compress)
+            if jumps:
+                states.append(x)
+        if jumps:
+            return torch.cat([dense(first_rows(state, x.shape[0])) for state in states], dim=1)
+        return x
+
+
+def _convolve(conv: Conv, step: _Step, x: Features) -> Tensor:
+    graph, edge_attr = step
+    return conv(graph, x if conv.sparse_input else dense(x), edge_attr)
+
+
+class _Hidden(nn.Module):
+    def __init__(self, conv: Conv, in_width: int, options: StackOptions) -> None:
+        super().__init__()
+        self.conv, self.activation = conv, options.activation
+        self.skip = (
+            Linear(in_width, options.hidden, False) if options.residual == "linear" else None
+        )
+        self.identity = options.residual == "identity" and in_width == options.hidden
+        self.unit = options.norm == "l2"
+        self.norm: nn.Module | None = None
+        if options.norm == "layer":
+            self.norm = nn.LayerNorm(options.hidden)
+        elif options.norm == "batch":
+            self.norm = BatchNorm(options.hidden, relu=self.activation == "relu")
+            self.activation = "none" if self.activation == "relu" else self.activation
+
+    def forward(self, step: _Step, x: Features, rate: float, compress: bool) -> Features:
+        out = _convolve(self.conv, step, x)
+        if self.skip is not None:
+            out = ops.linear(first_rows(x, len(out)), self.skip.weight, out)
+        if self.norm is not None:
+            out = self.norm(out)
+        if not (self.identity or self.unit):
+            return ops.activate(out, self.activation, dropout=rate, compress=compress)
+        out = ops.activate(out, self.activation)
+        if self.identity:
+            out = out + dense(first_rows(x, len(out)))
+        return ops.dropout(F.normalize(out) if self.unit else out, rate)

@@ -1,0 +1,25 @@
+"""The differentiable primitives.
+
+Each op checks shapes, then runs a fused kernel (float32 on the CPU) or its plain PyTorch form
+(every other dtype and device, and everything inside `with ops.plain():`).
+"""
+
+from vicinal.ops.activation import activate, dropout
+from vicinal.ops.aggregation import aggregate, edge_dot, segment_reduce
+from vicinal.ops.attention import attention, edge_softmax
+from vicinal.ops.backend import plain
+from vicinal.ops.linear import linear
+from vicinal.ops.normalisation import batch_norm
+
+__all__ = [
+    "activate",
+    "aggregate",
+    "attention",
+    "batch_norm",
+    "dropout",
+    "edge_dot",
+    "edge_softmax",
+    "linear",
+    "plain",
+    "segment_reduce",
+]

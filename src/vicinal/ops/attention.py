@@ -1,0 +1,117 @@
+"""Attention over each node's incoming arcs. Only a number for each arc and head is kept."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from vicinal.errors import InputError
+from vicinal.graph import Graph
+from vicinal.ops import activation, backend
+from vicinal.ops.aggregation import weighted_sum
+from vicinal.ops.backend import array, first_order, indices_of
+
+
+def edge_softmax(graph: Graph, scores: Tensor) -> Tensor:
+    """The softmax of `(edges,)` or `(edges, heads)` scores over the arcs into each node."""
+    backend.require_rows("scores", scores, graph.num_edges, "edges")
+    if scores.dim() == 1:
+        return edge_softmax(graph, scores[:, None])[:, 0]
+    alpha = _softmax(graph, None, None, backend.in_csr_order(graph, scores), 1.0)
+    return backend.in_given_order(graph, alpha)
+
+
+def attention(
+    graph: Graph,
+    values: Tensor,
+    source_score: Tensor,
+    target_score: Tensor,
+    *,
+    slope: float = 0.2,
+    dropout: float = 0.0,
+    add: Tensor | None = None,
+) -> Tensor:
+    """`out[i] = sum_j alpha_ij values[j]`, for each head's share of the columns.
+
+    `alpha_ij` is the softmax over arcs `j -> i` of `leaky_relu(source_score[j] + target_score[i])`,
+    then dropped out at the rate `dropout`. Scores have a column for each head. The graph's own
+    weights play no part. `add` is as in `aggregate`.
+    """
+    backend.require_rows("values", values, graph.num_src, "source nodes")
+    backend.require_rows("source_score", source_score, graph.num_src, "source nodes")
+    backend.require_rows("target_score", target_score, graph.num_dst, "target nodes")
+    if values.dim() != 2:
+        raise InputError("values must be a matrix, with the heads side by side.")
+    backend.require_addend(add, graph.num_dst, values.shape[1])
+    alpha = _softmax(graph, source_score, target_score, None, float(slope))
+    return weighted_sum(graph, values, activation.dropout(alpha, dropout), add)
+
+
+def _softmax(
+    graph: Graph, source: Tensor | None, target: Tensor | None, edge: Tensor | None, slope: float
+) -> Tensor:
+    shapes = {term.shape[1:] for term in (source, target, edge) if term is not None}
+    if len(shapes) != 1 or len(shapes.pop()) != 1:
+        raise InputError("Scores must be matrices with one column for each head.")
+    softmax = _Softmax.apply if backend.fused(source, target, edge) else _plain_softmax
+    return softmax(graph, source, target, edge, slope)
+
+
+def _plain_softmax(
+    graph: Graph, source: Tensor | None, target: Tensor | None, edge: Tensor | None, slope: float
+) -> Tensor:
+    ends = (source, "indices"), (target, "targets")
+    terms = [term[indices_of(graph, end, term)] for term, end in ends if term is not None]
+    scores = F.leaky_relu(torch.stack(terms if edge is None else [*terms, edge]).sum(0), slope)
+    targets = indices_of(graph, "targets", scores)
+    zeros = scores.new_zeros(graph.num_dst, scores.shape[1])
+    spread = targets[:, None].expand_as(scores)
+    top = zeros.scatter_reduce(0, spread, scores.detach(), "amax", include_self=False)
+    shares = (scores - top[targets]).exp()
+    return shares / zeros.to(shares.dtype).index_add(0, targets, shares)[targets]
+
+
+class _Softmax(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        graph: Graph,
+        source: Tensor | None,
+        target: Tensor | None,
+        edge: Tensor | None,
+        slope: float,
+    ) -> Tensor:
+        from vicinal.kernels import cpu
+
+        terms = array(source), array(target), array(edge)
+        heads = max(term.shape[1] for term in terms)
+        alpha = torch.from_numpy(cpu.softmax(graph.indptr, graph.indices, terms, slope, heads))
+        ctx.graph, ctx.slope = graph, slope
+        ctx.save_for_backward(source, target, edge, alpha)
+        return alpha
+
+    @staticmethod
+    @first_order
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        from vicinal.kernels import cpu
+
+        graph = ctx.graph
+        source, target, edge, alpha = map(array, ctx.saved_tensors)
+        by_arc, by_target = cpu.softmax_gradient(
+            graph.indptr, graph.indices, (source, target, edge), ctx.slope, alpha, array(grad)
+        )
+        _, wants_source, wants_target, wants_edge, _ = ctx.needs_input_grad
+        by_source = None
+        if wants_source:
+            back = graph.transposed
+            by_source = torch.from_numpy(
+                cpu.weighted_sum(back.indptr, back.order, array(None), by_arc)
+            )
+        return (
+            None,
+            by_source,
+            torch.from_numpy(by_target) if wants_target else None,
+            torch.from_numpy(by_arc) if wants_edge else None,
+            None,
+        )

@@ -1,0 +1,78 @@
+"""Devices, threads, seeds and the progress bar, each put back as it was afterwards."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+
+from vicinal.errors import InputError
+from vicinal.training.loop import History
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+def find_device(name: str | torch.device) -> torch.device:
+    """`auto` is a CUDA device if there is one, and otherwise the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).partition("\n")[0][:160]
+        raise InputError(f"Cannot use the device {name!r}: {cause}. Pass --device cpu.") from None
+    return device
+
+
+@contextmanager
+def using_threads(threads: int | None) -> Iterator[None]:
+    if threads is None:
+        yield
+        return
+    if not 1 <= threads <= 4096:
+        raise InputError(f"--threads must be from 1 to 4096, not {threads}.")
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    cuda = device is not None and device.type == "cuda"
+    with torch.random.fork_rng(devices=[device] if cuda else []):
+        (torch.manual_seed if cuda else torch.default_generator.manual_seed)(seed)
+        yield
+
+
+@contextmanager
+def progress_bar(name: str, epochs: int, shown: bool) -> Iterator[Callable[[History], None]]:
+    """A bar on standard error or, where that is not a terminal, a log line every few seconds."""
+    if not shown:
+        yield lambda history: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    live = console.is_terminal or console.is_jupyter
+    columns = name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}"
+    with Progress(*columns, console=console, transient=True, disable=not live) as bar:
+        task, last_line = bar.add_task("", total=epochs), time.monotonic()
+
+        def update(history: History) -> None:
+            nonlocal last_line
+            epoch = len(history.validation)
+            status = f"validation loss {history.validation[-1].loss:.4f}, best at epoch {history.best_epoch}"
+            bar.update(task, completed=epoch, description=status)
+            if not live and (epoch == 1 or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES):
+                log.info(f"{name}: epoch {epoch}/{epochs}, {status}")
+                last_line = time.monotonic()
+
+        yield update
