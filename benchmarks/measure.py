@@ -8,8 +8,10 @@ import sys
 import time
 
 import torch
-from torch.nn import functional as F
 from workloads import WORKLOADS, NodeWorkload
+
+# At a usual rate, random labels kill ReLU units, which would flatter kernels that skip zeros.
+RATE = 1e-5
 
 
 def measure(work, side, variant):
@@ -23,15 +25,13 @@ def measure(work, side, variant):
             yield forward(x), y
     else:
         net, batches = side.graph_model(work, variant, work.graphs())
-    # At a usual rate, random labels kill ReLU units, which would flatter kernels that skip zeros.
-    optimiser = torch.optim.Adam(net.parameters(), lr=1e-5, fused=True)
+    update = side.optimiser(net, RATE)
 
     def timed():
         start = time.perf_counter()
         for logits, labels in batches():
-            optimiser.zero_grad()
-            F.cross_entropy(logits, labels).backward()
-            optimiser.step()
+            side.loss(logits, labels).backward()
+            update()
         return time.perf_counter() - start
 
     for _ in range(max(2, work.repeats // 4)):

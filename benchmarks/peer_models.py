@@ -4,6 +4,18 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+loss = F.cross_entropy
+
+
+def optimiser(net, rate):
+    adam = torch.optim.Adam(net.parameters(), lr=rate, fused=True)
+
+    def update():
+        adam.step()
+        adam.zero_grad()
+
+    return update
+
 
 class PlainStack(nn.Module):
     def __init__(self, convs, dropout, call):
@@ -18,10 +30,10 @@ class PlainStack(nn.Module):
 
 def gin_mlp(inputs, outputs):
     return nn.Sequential(
-        nn.Linear(inputs, outputs),
+        nn.Linear(inputs, outputs, bias=False),
         nn.BatchNorm1d(outputs),
         nn.ReLU(inplace=True),
-        nn.Linear(outputs, outputs),
+        nn.Linear(outputs, outputs, bias=False),
         nn.BatchNorm1d(outputs),
         nn.ReLU(inplace=True),
     )

@@ -12,7 +12,7 @@ sys.modules["dgl.graphbolt"] = types.ModuleType("dgl.graphbolt")
 
 import dgl  # noqa: E402
 from dgl import nn as dglnn  # noqa: E402
-from peer_models import GINClassifier, PlainStack, gin_mlp  # noqa: E402
+from peer_models import GINClassifier, PlainStack, gin_mlp, loss, optimiser  # noqa: E402, F401
 
 
 def node_model(work, variant, src, dst):

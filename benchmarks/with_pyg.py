@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import torch
-from peer_models import GINClassifier, PlainStack, gin_mlp
+from peer_models import GINClassifier, PlainStack, gin_mlp, loss, optimiser  # noqa: F401
 from torch import nn
 from torch_geometric import nn as pygnn
 from torch_geometric import utils

@@ -6,6 +6,17 @@ import torch
 import vicinal
 from vicinal.graph import Graph, Inputs, batch
 from vicinal.tasks import TASKS
+from vicinal.training import Schedule
+from vicinal.training.adam import Adam
+
+
+def loss(logits, labels):
+    return vicinal.ops.cross_entropy(logits, labels) / len(labels)
+
+
+def optimiser(net, rate):
+    adam = Adam(net, Schedule())
+    return lambda: adam.step(rate)
 
 
 def node_model(work, variant, src, dst):

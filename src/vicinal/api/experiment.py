@@ -16,11 +16,13 @@ from vicinal.data.splits import Split
 from vicinal.graph.arrays import Array
 from vicinal.methods import Method, Shape
 from vicinal.methods.registry import Settings
-from vicinal.tasks import TASKS, Heads
+from vicinal.tasks import TASKS
+from vicinal.tasks.heads import Heads
 from vicinal.tasks.metrics import Metrics
 from vicinal.text import as_text
-from vicinal.training import History, Supervised, train
+from vicinal.training import History, train
 from vicinal.training.runtime import progress_bar, seeded
+from vicinal.training.supervised import Supervised
 
 log = logging.getLogger(__name__)
 

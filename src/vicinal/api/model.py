@@ -21,7 +21,8 @@ from vicinal.files import PathLike, reading
 from vicinal.methods import Shape
 from vicinal.nn import Network
 from vicinal.options import Options
-from vicinal.tasks import TASKS, Heads
+from vicinal.tasks import TASKS
+from vicinal.tasks.heads import Heads
 from vicinal.tasks.metrics import Metrics
 from vicinal.training import Schedule
 from vicinal.training.runtime import find_device, seeded, using_threads

@@ -56,13 +56,13 @@ def checked_pointers(values: Values, total: int, name: str) -> Array:
 def pointers(counts: Array) -> Array:
     """Where each of several runs of these lengths starts, followed by their total."""
     starts = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=starts[1:])
+    counts.cumsum(out=starts[1:])
     return starts
 
 
 def owners(indptr: Array) -> Array:
     """The row of each CSR entry."""
-    return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
+    return np.arange(len(indptr) - 1, dtype=np.int32).repeat(indptr[1:] - indptr[:-1])
 
 
 def take_rows(indptr: Array, rows: Array) -> tuple[Array, Array]:
@@ -70,4 +70,4 @@ def take_rows(indptr: Array, rows: Array) -> tuple[Array, Array]:
     starts = indptr[rows]
     counts = indptr[1:][rows] - starts
     taken = pointers(counts)
-    return taken, np.arange(taken[-1]) + np.repeat(starts - taken[:-1], counts)
+    return taken, np.arange(taken[-1]) + (starts - taken[:-1]).repeat(counts)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vicinal import kernels
 from vicinal.errors import InputError
 from vicinal.graph import arrays
 from vicinal.graph.arrays import Array, Values
@@ -43,11 +44,12 @@ def batch(graphs: Sequence[Graph]) -> Graph:
 def select(graph: Graph, members: Values) -> Selection:
     """Cut the batch of some graphs out of a larger batch, with no loop over graphs."""
     members = arrays.checked_indices(members, graph.num_graphs, "members")
-    offsets, nodes = arrays.take_rows(graph.offsets, members)
-    indptr, arcs = arrays.take_rows(graph.indptr, nodes)
-    shift = np.repeat(graph.offsets[members] - offsets[:-1], np.diff(indptr[offsets]))
+    ends = graph.offsets[members], graph.offsets[1:][members]
+    offsets, nodes, arcs, indptr, indices = kernels.cpu.cut_ranges(
+        graph.indptr, graph.indices, *ends
+    )
     weight = None if graph.weight is None else graph.weight[arcs]
-    part = Graph(indptr, graph.indices[arcs] - shift, len(nodes), weight, None, offsets)
+    part = Graph._trusted(indptr, indices, len(nodes), weight, None, offsets)
     return Selection(part, nodes, arcs if graph.order is None else graph.order[arcs])
 
 

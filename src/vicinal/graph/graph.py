@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
+from vicinal import kernels
 from vicinal.errors import InputError
 from vicinal.graph import arrays
 from vicinal.graph.arrays import Array, Values
@@ -63,17 +64,38 @@ class Graph:
         if parent_degree is not None:
             parent_degree = arrays.frozen(parent_degree, np.float64)
         offsets = [0, num_dst] if offsets is None else offsets
+        offsets = arrays.checked_pointers(offsets, num_dst, "offsets")
+        if len(offsets) > 2:
+            member = arrays.owners(offsets)
+            if num_src != num_dst or (member[indices] != member.repeat(np.diff(indptr))).any():
+                raise InputError("In a batch, every arc must stay within its own graph.")
+        self._fill(indptr, indices, int(num_src), weight, order, offsets, parent_degree)
+
+    def _fill(self, indptr: Array, indices: Array, num_src: int, *optional: Array | None) -> None:
+        names = "weight", "order", "offsets", "parent_degree"
+        self.__dict__.update(zip(names, optional, strict=True))
         self.__dict__.update(
-            indptr=indptr,
-            indices=indices,
-            num_src=int(num_src),
-            num_dst=num_dst,
-            weight=weight,
-            order=order,
-            offsets=arrays.checked_pointers(offsets, num_dst, "offsets"),
-            parent_degree=parent_degree,
-            _derived={},
+            indptr=indptr, indices=indices, num_src=num_src, num_dst=len(indptr) - 1, _derived={}
         )
+
+    @classmethod
+    def _trusted(
+        cls,
+        indptr: Array,
+        indices: Array,
+        num_src: int,
+        weight: Array | None = None,
+        order: Array | None = None,
+        offsets: Array | None = None,
+    ) -> "Graph":
+        """Take over arrays of the right types that were computed from a checked graph."""
+        offsets = np.array([0, len(indptr) - 1]) if offsets is None else offsets
+        for array in (indptr, indices, weight, order, offsets):
+            if array is not None:
+                array.setflags(write=False)
+        graph = cls.__new__(cls)
+        graph._fill(indptr, indices, num_src, weight, order, offsets, None)
+        return graph
 
     @classmethod
     def from_edges(
@@ -89,8 +111,6 @@ class Graph:
         `num_nodes` defaults to the largest index plus one; a pair gives the numbers of sources
         and of targets. The arrays are copied, so later edits to them change nothing.
         """
-        from vicinal.kernels import cpu
-
         src, dst = arrays.as_array(src), arrays.as_array(dst)
         if src.shape != dst.shape:
             raise InputError(f"src has shape {src.shape} but dst has shape {dst.shape}.")
@@ -101,7 +121,7 @@ class Graph:
             raise InputError(f"num_nodes is {num_nodes}, but cannot be negative.")
         src = arrays.checked_indices(src, num_src, "src")
         dst = arrays.checked_indices(dst, num_dst, "dst")
-        indptr, order = cpu.group_by_key(dst, int(num_dst))
+        indptr, order = kernels.cpu.group_by_key(dst, int(num_dst))
         if weight is not None:
             weight = _checked_weight(weight, len(src))[order]
         in_order = not (dst[1:] < dst[:-1]).any()
@@ -134,22 +154,22 @@ class Graph:
     @cached_property
     def transposed(self) -> "Graph":
         """Every arc reversed. Its `order` gives each arc's place in this graph's CSR order."""
-        from vicinal.kernels import cpu
-
-        indptr, order = cpu.group_by_key(self.indices, self.num_src)
+        indptr, order = kernels.cpu.group_by_key(self.indices, self.num_src)
         weight = None if self.weight is None else self.weight[order]
-        return Graph(indptr, arrays.owners(self.indptr)[order], self.num_dst, weight, order)
+        return Graph._trusted(
+            indptr, arrays.owners(self.indptr)[order], self.num_dst, weight, order
+        )
 
     @cached_property
     def membership(self) -> "Graph":
         """An arc from each node to its graph, so that a readout is an aggregation."""
-        return Graph(self.offsets, np.arange(self.num_dst, dtype=np.int32), self.num_dst)
+        return Graph._trusted(self.offsets, np.arange(self.num_dst, dtype=np.int32), self.num_dst)
 
     @cached_property
     def incidence(self) -> "Graph":
         """An arc from each edge to its target, so that values on edges can be aggregated."""
         edges = np.arange(self.num_edges, dtype=np.int32) if self.order is None else self.order
-        return Graph(self.indptr, edges, self.num_edges, self.weight)
+        return Graph._trusted(self.indptr, edges, self.num_edges, self.weight)
 
     def in_given_order(self, values: Array) -> Array:
         """Put values for each arc from CSR order into the order that the arcs were given in."""

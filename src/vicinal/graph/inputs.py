@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, Protocol, Self
 
+import numpy as np
 import torch
 
 from vicinal.graph import batches
@@ -37,5 +38,5 @@ class Inputs(NamedTuple):
 
 def take(values: torch.Tensor, rows: Values) -> torch.Tensor:
     """`values[rows]`, for row numbers held in an array."""
-    index = rows if isinstance(rows, torch.Tensor) else torch.tensor(rows)
+    index = rows if isinstance(rows, torch.Tensor) else torch.from_numpy(np.array(rows))
     return values.index_select(0, index.to(values.device))

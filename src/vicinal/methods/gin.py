@@ -11,7 +11,7 @@ class GINOptions(StackedOptions):
 
 
 def _conv(layer: Layer, options: GINOptions) -> GINConv:
-    norm = options.norm == "batch"
+    norm = options.norm == "batch" and options.activation == "relu" and not layer.last
     return GINConv(
         layer.inputs, layer.outputs, options.hidden, options.learn_eps, norm, layer.edges
     )

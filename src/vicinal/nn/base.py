@@ -6,19 +6,23 @@ import torch
 from torch import Tensor, nn
 
 from vicinal import ops
+from vicinal.errors import InputError
 from vicinal.graph import Features, Graph
 from vicinal.graph.sparse import is_sparse
 from vicinal.ops.aggregation import aggregate_constant
+from vicinal.ops.normalisation import NormedLayer
 
 
 class Conv(nn.Module):
     """A layer: `forward(graph, x, edge_attr=None)` maps a row for each source to one for each target.
 
     A layer that does not use edge features ignores `edge_attr`. A stack gives `SparseRows` only
-    to a layer that sets `sparse_input`; any other gets a dense tensor.
+    to a layer that sets `sparse_input`; any other gets a dense tensor. A layer that ends in batch
+    normalisation and ReLU of its own sets `activated`, and the stack adds no second pair.
     """
 
     sparse_input: ClassVar[bool] = False
+    activated = False
 
 
 class Linear(nn.Linear):
@@ -47,12 +51,25 @@ class BatchNorm(nn.Module):
             x, self.weight, self.bias, *running, training=self.training, relu=self.relu
         )
 
+    def after(self, linear: Linear) -> NormedLayer:
+        return NormedLayer(
+            linear.weight, self.weight, self.bias, self.running_mean, self.running_var
+        )
+
 
 class Dropout(nn.Dropout):
     """`torch.nn.Dropout` on the fused kernel."""
 
     def forward(self, x: Tensor) -> Tensor:
         return ops.dropout(x, self.p if self.training else 0)
+
+
+def required_edges(layer: nn.Module, edge_attr: Tensor | None) -> Tensor:
+    if edge_attr is None:
+        raise InputError(
+            f"This {type(layer).__name__} was built for edge features: pass edge_attr."
+        )
+    return edge_attr
 
 
 def glorot(*shape: int) -> nn.Parameter:

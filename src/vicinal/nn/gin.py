@@ -4,20 +4,20 @@ import torch
 from torch import Tensor, nn
 
 from vicinal import ops
-from vicinal.errors import InputError
 from vicinal.graph import Features, Graph
-from vicinal.graph.sparse import first_rows
-from vicinal.nn.base import BatchNorm, Conv, Linear, glorot
+from vicinal.graph.sparse import dense, first_rows, is_sparse
+from vicinal.nn.base import BatchNorm, Conv, Linear, required_edges
 
 
 class GINConv(Conv):
     """Xu, Hu, Leskovec and Jegelka 2019, "How Powerful Are Graph Neural Networks?".
 
-    `out_v = MLP((1 + eps) x_v + sum_u w_uv x_u)`, where the MLP is linear, batch normalisation if
-    `norm`, ReLU, linear. `eps` is 0, or learned from 0 with `learn_eps`.
+    `out_v = MLP((1 + eps) x_v + sum_u w_uv x_u)`. `eps` is 0, or learned from 0 with `learn_eps`.
+    The MLP is linear, ReLU, linear. With `norm` it is the authors' own: twice linear, batch
+    normalisation and ReLU.
 
-    The paper has no edge features. With `edge_width`, each message also holds a linear map of its
-    edge's features.
+    The paper has no edge features. With `edge_width`, the MLP also takes the sum of a node's
+    incoming edge features.
     """
 
     sparse_input = True
@@ -33,19 +33,35 @@ class GINConv(Conv):
     ) -> None:
         super().__init__()
         hidden = hidden or out_width
+        self.in_width, self.edge_width, self.activated = in_width, edge_width, norm
         # Normalisation would subtract a bias again.
-        self.first, self.second = Linear(in_width, hidden, bias=not norm), Linear(hidden, out_width)
-        self.norm = BatchNorm(hidden, relu=True) if norm else None
+        self.first = Linear(in_width + edge_width, hidden, bias=not norm)
+        self.second = Linear(hidden, out_width, bias=not norm)
+        if norm:
+            self.first_norm, self.second_norm = BatchNorm(hidden, True), BatchNorm(out_width, True)
         self.eps = nn.Parameter(torch.zeros(())) if learn_eps else None
-        self.edge_weight = glorot(hidden, edge_width) if edge_width else None
 
     def forward(self, graph: Graph, x: Features, edge_attr: Tensor | None = None) -> Tensor:
-        # The MLP's first map is linear, so it can come before the sum, which keeps x sparse.
-        z = ops.linear(x, self.first.weight)
-        own = first_rows(z, graph.num_dst)
-        z = ops.aggregate(graph, z, add=own if self.eps is None else own * (1 + self.eps))
-        if self.edge_weight is not None:
-            if edge_attr is None:
-                raise InputError("This layer was built with edge_width, so it needs edge_attr.")
-            z = ops.linear(ops.aggregate(graph.incidence, edge_attr), self.edge_weight, z)
-        return self.second(self.norm(z) if self.norm else ops.activate(z, bias=self.first.bias))
+        first, second = self.first, self.second
+        edges = []
+        if self.edge_width:
+            edges = [ops.aggregate(graph.incidence, required_edges(self, edge_attr))]
+        if is_sparse(x) or first.out_features < self.in_width:
+            # The first map is linear, so it can come before the sum, which keeps x sparse.
+            of_nodes, of_edges = first.weight.split([self.in_width, self.edge_width], dim=1)
+            z = self._sum(graph, ops.linear(x, of_nodes))
+            z = ops.linear(edges[0], of_edges, z) if edges else z
+        else:
+            z = self._sum(graph, dense(x))
+            z = torch.cat([z, *edges], dim=1) if edges else z
+            if self.activated:
+                layers = self.first_norm.after(first), self.second_norm.after(second)
+                return ops.normed_layers(z, layers, training=self.training)
+            z = ops.linear(z, first.weight)
+        if self.activated:
+            return self.second_norm(second(self.first_norm(z)))
+        return second(ops.activate(z, bias=first.bias))
+
+    def _sum(self, graph: Graph, x: Tensor) -> Tensor:
+        own, eps = dense(first_rows(x, graph.num_dst)), self.eps
+        return ops.aggregate(graph, x, add=own if eps is None else own * (1 + eps))

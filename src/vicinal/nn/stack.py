@@ -127,7 +127,9 @@ class _Hidden(nn.Module):
         self.identity = options.residual == "identity" and in_width == options.hidden
         self.unit = options.norm == "l2"
         self.norm: nn.Module | None = None
-        if options.norm == "layer":
+        if conv.activated:
+            self.activation = "none"
+        elif options.norm == "layer":
             self.norm = nn.LayerNorm(options.hidden)
         elif options.norm == "batch":
             self.norm = BatchNorm(options.hidden, relu=self.activation == "relu")
@@ -140,6 +142,8 @@ class _Hidden(nn.Module):
         if self.norm is not None:
             out = self.norm(out)
         if not (self.identity or self.unit):
+            if self.activation == "none" and not rate:
+                return out
             return ops.activate(out, self.activation, dropout=rate, compress=compress)
         out = ops.activate(out, self.activation)
         if self.identity:

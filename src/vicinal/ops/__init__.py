@@ -9,17 +9,20 @@ from vicinal.ops.aggregation import aggregate, edge_dot, segment_reduce
 from vicinal.ops.attention import attention, edge_softmax
 from vicinal.ops.backend import plain
 from vicinal.ops.linear import linear
-from vicinal.ops.normalisation import batch_norm
+from vicinal.ops.losses import cross_entropy
+from vicinal.ops.normalisation import batch_norm, normed_layers
 
 __all__ = [
     "activate",
     "aggregate",
     "attention",
     "batch_norm",
+    "cross_entropy",
     "dropout",
     "edge_dot",
     "edge_softmax",
     "linear",
+    "normed_layers",
     "plain",
     "segment_reduce",
 ]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from vicinal import kernels
 from vicinal.errors import InputError, unknown
 from vicinal.graph import Features, SparseRows
 from vicinal.graph.sparse import as_features
@@ -93,9 +94,7 @@ class _Activate(torch.autograd.Function):
     def forward(
         ctx: Any, x: Tensor, bias: Tensor | None, relu: bool, rate: float, seed: int
     ) -> Tensor:
-        from vicinal.kernels import cpu
-
-        out = cpu.activate(array(x), backend.rows(bias), relu=relu, rate=rate, seed=seed)
+        out = kernels.cpu.activate(array(x), backend.rows(bias), relu=relu, rate=rate, seed=seed)
         result = torch.from_numpy(out)
         ctx.rate, ctx.seed = rate, seed
         ctx.save_for_backward(result if relu else None)
@@ -104,22 +103,18 @@ class _Activate(torch.autograd.Function):
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        from vicinal.kernels import cpu
-
         (result,) = ctx.saved_tensors
         if result is None:
-            by_x = cpu.activate(array(grad), relu=False, rate=ctx.rate, seed=ctx.seed)
+            by_x = kernels.cpu.activate(array(grad), relu=False, rate=ctx.rate, seed=ctx.seed)
         else:
-            by_x = cpu.relu_gradient(array(grad), array(result), 1 / (1 - ctx.rate))
+            by_x = kernels.cpu.relu_gradient(array(grad), array(result), 1 / (1 - ctx.rate))
         return *_gradients(ctx, torch.from_numpy(by_x)), None, None, None
 
 
 class _Compress(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, bias: Tensor | None, rate: float, seed: int) -> Any:
-        from vicinal.kernels import cpu
-
-        *structure, values = cpu.activate_compressed(
+        *structure, values = kernels.cpu.activate_compressed(
             array(x), backend.rows(bias), rate=rate, seed=seed
         )
         ctx.structure, ctx.width, ctx.rate = structure, x.shape[1], rate
@@ -130,9 +125,9 @@ class _Compress(torch.autograd.Function):
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor, _: None) -> tuple[Tensor | None, ...]:
-        from vicinal.kernels import cpu
-
         indptr, indices = ctx.structure
-        by_values = cpu.relu_gradient(array(grad), array(ctx.saved_tensors[0]), 1 / (1 - ctx.rate))
+        by_values = kernels.cpu.relu_gradient(
+            array(grad), array(ctx.saved_tensors[0]), 1 / (1 - ctx.rate)
+        )
         by_x = CompressedGradient((indptr, indices, by_values), ctx.width)
         return *_gradients(ctx, by_x), None, None

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 import torch
 from torch import Tensor
 
+from vicinal import kernels
 from vicinal.errors import InputError, unknown
 from vicinal.graph import Features, Graph, mean_normalised
 from vicinal.graph.arrays import Array
@@ -72,10 +73,8 @@ def aggregate_constant(graph: Graph, x: Tensor) -> Tensor:
     """
     if x.requires_grad or x.numel() < _KEPT_SIZE or not backend.fused(x):
         return aggregate(graph, x)
-    from vicinal.kernels import cpu
-
     kept: dict[object, Array] = graph.derived(aggregate_constant, dict)
-    key = cpu.fingerprint(array(x))
+    key = kernels.cpu.fingerprint(array(x))
     if (out := kept.get(key)) is None:
         kept.clear()
         out = kept[key] = array(aggregate(graph, x))
@@ -153,13 +152,17 @@ def _plain_edge_dot(graph: Graph, source: Tensor, target: Tensor, heads: int) ->
     return _by_head(sent * target[indices_of(graph, "targets", target)], heads).sum(2)
 
 
-def _sum_back(graph: Graph, values: Tensor, weight: Tensor | None) -> Tensor:
+def _sum_back(
+    graph: Graph, values: Tensor, weight: Tensor | None, plus_own: bool = False
+) -> Tensor:
     """Sum the targets' rows at the sources, with weights in the forward graph's CSR order."""
-    from vicinal.kernels import cpu
-
     back = graph.transposed
-    weights = own_weights(back) if weight is None else cpu.permute(array(weight), back.order)
-    return torch.from_numpy(cpu.weighted_sum(back.indptr, back.indices, weights, array(values)))
+    weights = (
+        own_weights(back) if weight is None else kernels.cpu.permute(array(weight), back.order)
+    )
+    rows = array(values)
+    own = rows if plus_own else array(None)
+    return torch.from_numpy(kernels.cpu.weighted_sum(back.indptr, back.indices, weights, rows, own))
 
 
 class _WeightedSum(torch.autograd.Function):
@@ -167,27 +170,30 @@ class _WeightedSum(torch.autograd.Function):
     def forward(
         ctx: Any, graph: Graph, x: Tensor, weight: Tensor | None, add: Tensor | None
     ) -> Tensor:
-        from vicinal.kernels import cpu
-
         ctx.graph, ctx.addend_dims = graph, 0 if add is None else add.dim()
+        ctx.adds_itself = add is x
         ctx.save_for_backward(x if ctx.needs_input_grad[2] else None, weight)
         weights = own_weights(graph) if weight is None else array(weight)
-        out = cpu.weighted_sum(graph.indptr, graph.indices, weights, array(x), backend.rows(add))
+        out = kernels.cpu.weighted_sum(
+            graph.indptr, graph.indices, weights, array(x), backend.rows(add)
+        )
         return torch.from_numpy(out)
 
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        from vicinal.kernels import cpu
-
         x, weight = ctx.saved_tensors
         _, wants_x, wants_weight, wants_add = ctx.needs_input_grad
+        if ctx.adds_itself and weight is None:
+            return None, _sum_back(ctx.graph, grad, None, plus_own=True), None, None
         by_add = backend.addend_gradient(grad, ctx.addend_dims) if wants_add else None
         if wants_x and wants_weight:
             back = ctx.graph.transposed
-            weights = cpu.permute(array(weight), back.order)
-            by_x, dots = cpu.sum_and_dots(back.indptr, back.indices, weights, array(grad), array(x))
-            by_weight = cpu.permute(dots, back.order, inverse=True)
+            weights = kernels.cpu.permute(array(weight), back.order)
+            by_x, dots = kernels.cpu.sum_and_dots(
+                back.indptr, back.indices, weights, array(grad), array(x)
+            )
+            by_weight = kernels.cpu.permute(dots, back.order, inverse=True)
             return None, torch.from_numpy(by_x), torch.from_numpy(by_weight), by_add
         return (
             None,
@@ -198,9 +204,7 @@ class _WeightedSum(torch.autograd.Function):
 
 
 def _dots(graph: Graph, source: Tensor, target: Tensor, heads: int) -> Tensor:
-    from vicinal.kernels import cpu
-
-    dots = cpu.edge_dots(graph.indptr, graph.indices, array(source), array(target), heads)
+    dots = kernels.cpu.edge_dots(graph.indptr, graph.indices, array(source), array(target), heads)
     return torch.from_numpy(dots)
 
 
@@ -227,9 +231,7 @@ class _EdgeDot(torch.autograd.Function):
 class _Extreme(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, graph: Graph, x: Tensor, reduce: Reduce) -> Tensor:
-        from vicinal.kernels import cpu
-
-        out, won = cpu.extreme(
+        out, won = kernels.cpu.extreme(
             graph.indptr, graph.indices, own_weights(graph), array(x), reduce, x.requires_grad
         )
         ctx.graph = graph
@@ -239,10 +241,8 @@ class _Extreme(torch.autograd.Function):
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        from vicinal.kernels import cpu
-
         back, won = ctx.graph.transposed, ctx.saved_tensors[0].numpy()
-        by_x = cpu.extreme_gradient(
+        by_x = kernels.cpu.extreme_gradient(
             back.indptr, back.indices, back.order, own_weights(back), won, array(grad)
         )
         return None, torch.from_numpy(by_x), None

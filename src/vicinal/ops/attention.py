@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from vicinal import kernels
 from vicinal.errors import InputError
 from vicinal.graph import Graph
 from vicinal.ops import activation, backend
@@ -82,11 +83,11 @@ class _Softmax(torch.autograd.Function):
         edge: Tensor | None,
         slope: float,
     ) -> Tensor:
-        from vicinal.kernels import cpu
-
         terms = array(source), array(target), array(edge)
         heads = max(term.shape[1] for term in terms)
-        alpha = torch.from_numpy(cpu.softmax(graph.indptr, graph.indices, terms, slope, heads))
+        alpha = torch.from_numpy(
+            kernels.cpu.softmax(graph.indptr, graph.indices, terms, slope, heads)
+        )
         ctx.graph, ctx.slope = graph, slope
         ctx.save_for_backward(source, target, edge, alpha)
         return alpha
@@ -94,11 +95,9 @@ class _Softmax(torch.autograd.Function):
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        from vicinal.kernels import cpu
-
         graph = ctx.graph
         source, target, edge, alpha = map(array, ctx.saved_tensors)
-        by_arc, by_target = cpu.softmax_gradient(
+        by_arc, by_target = kernels.cpu.softmax_gradient(
             graph.indptr, graph.indices, (source, target, edge), ctx.slope, alpha, array(grad)
         )
         _, wants_source, wants_target, wants_edge, _ = ctx.needs_input_grad
@@ -106,7 +105,7 @@ class _Softmax(torch.autograd.Function):
         if wants_source:
             back = graph.transposed
             by_source = torch.from_numpy(
-                cpu.weighted_sum(back.indptr, back.order, array(None), by_arc)
+                kernels.cpu.weighted_sum(back.indptr, back.order, array(None), by_arc)
             )
         return (
             None,

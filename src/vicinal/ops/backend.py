@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vicinal import kernels
 from vicinal.errors import InputError
 from vicinal.graph import Graph
 from vicinal.graph.arrays import Array
@@ -39,9 +40,14 @@ def fused(*tensors: Tensor | None) -> bool:
 
 def array(tensor: Tensor | None) -> Array:
     """The tensor's memory as a C-contiguous array, which kernels only read."""
-    if type(tensor) is CompressedGradient:
-        tensor = tensor.dense()
-    return _ABSENT if tensor is None else np.ascontiguousarray(tensor.numpy(force=True))
+    if tensor is None:
+        return _ABSENT
+    try:
+        return np.ascontiguousarray(tensor.numpy())
+    except RuntimeError:
+        # The tensor wants a gradient, is a lazy negation, or is a compressed gradient.
+        dense = tensor.dense() if isinstance(tensor, CompressedGradient) else tensor
+        return np.ascontiguousarray(dense.numpy(force=True))
 
 
 def tensor(values: Array | None) -> Tensor | None:
@@ -78,15 +84,13 @@ def in_given_order(graph: Graph, values: Tensor) -> Tensor:
 
 def addend_gradient(grad: Tensor, addend_dims: int) -> Tensor:
     """The gradient of what was added to a result: a whole matrix, or one row for every row."""
-    from vicinal.kernels import cpu
-
     if addend_dims == 2:
         return grad
     if sparse := compressed_rows(grad):
-        return torch.from_numpy(cpu.sparse_column_sums(*sparse[1:], grad.shape[1]))
+        return torch.from_numpy(kernels.cpu.sparse_column_sums(*sparse[1:], grad.shape[1]))
     values = array(grad)
     return torch.from_numpy(
-        cpu.column_sums(values if values.ndim == 2 else values.reshape(-1, grad.shape[-1]))
+        kernels.cpu.column_sums(values if values.ndim == 2 else values.reshape(-1, grad.shape[-1]))
     )
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
+from vicinal import kernels
 from vicinal.graph.arrays import Array
 
 
@@ -30,11 +31,9 @@ class CompressedGradient(Tensor):
         self.rows, self._dense = rows, None
 
     def dense(self) -> Tensor:
-        from vicinal.kernels import cpu
-
         if self._dense is None:
             assert self.rows is not None
-            self._dense = torch.from_numpy(cpu.expand(*self.rows, self.shape[1]))
+            self._dense = torch.from_numpy(kernels.cpu.expand(*self.rows, self.shape[1]))
         return self._dense
 
     def _hand_over(self) -> Tensor:

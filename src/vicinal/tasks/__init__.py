@@ -1,6 +1,5 @@
 """A task says what a batch is, and owns the loss, the metrics and the decoding."""
 
-from vicinal.tasks.heads import Heads
 from vicinal.tasks.levels import TASKS, Batch, Task
 
-__all__ = ["TASKS", "Batch", "Heads", "Task"]
+__all__ = ["TASKS", "Batch", "Task"]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from vicinal import ops
 from vicinal.data.targets import Amount, Classes, Labels, Target
 from vicinal.graph.arrays import Array
 from vicinal.tasks import metrics
@@ -51,21 +52,20 @@ class Heads:
 
     def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
         """The mean over filled cells of the cross-entropy or the squared error."""
-        known, y = ~truth.isnan(), truth.nan_to_num()
-        losses, place = [], 0
+        known, y = ~truth.isnan(), truth.nan_to_num(nan=-1)
+        sums, place = [], 0
         for columns, measure in (
             (self._binary, F.binary_cross_entropy_with_logits),
             (self._numeric, F.mse_loss),
         ):
             if columns:
                 own = outputs if len(columns) == self.width else outputs[:, columns]
-                losses.append(measure(own, y[:, place : place + len(columns)], reduction="none"))
-                place += len(columns)
+                cells = slice(place, place := place + len(columns))
+                sums.append((measure(own, y[:, cells], reduction="none") * known[:, cells]).sum())
         for offset, span in enumerate(self._choices, place):
             own = outputs if len(self.targets) == 1 else outputs[:, span]
-            losses.append(F.cross_entropy(own, y[:, offset].long(), reduction="none")[:, None])
-        cells = losses[0] if len(losses) == 1 else torch.cat(losses, dim=1)
-        return (cells * known).sum() / known.sum().clamp(min=1)
+            sums.append(ops.cross_entropy(own, y[:, offset]))
+        return sum(sums[1:], sums[0]) / known.sum().clamp(min=1)
 
     def estimates(self, outputs: Tensor) -> list[Array]:
         """For each target, the probabilities of its classes or labels, or its value."""

@@ -2,6 +2,5 @@
 
 from vicinal.training.loop import History, Objective, Validation, train
 from vicinal.training.schedule import Schedule
-from vicinal.training.supervised import Supervised
 
-__all__ = ["History", "Objective", "Schedule", "Supervised", "Validation", "train"]
+__all__ = ["History", "Objective", "Schedule", "Validation", "train"]

@@ -11,7 +11,8 @@ from vicinal.data.splits import Split
 from vicinal.graph.arrays import Array
 from vicinal.graph.inputs import take
 from vicinal.nn import Network
-from vicinal.tasks import Batch, Heads, Task
+from vicinal.tasks import Batch, Task
+from vicinal.tasks.heads import Heads
 from vicinal.training.loop import Validation
 
 Sampler = Callable[[Array, np.random.Generator], Iterator[Batch]]

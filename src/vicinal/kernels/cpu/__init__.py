@@ -13,14 +13,15 @@ from vicinal.kernels.cpu.aggregation import (
 )
 from vicinal.kernels.cpu.attention import softmax, softmax_gradient
 from vicinal.kernels.cpu.fingerprint import fingerprint
+from vicinal.kernels.cpu.losses import cross_entropy
 from vicinal.kernels.cpu.normalisation import batch_norm, batch_norm_gradient, column_sums
 from vicinal.kernels.cpu.products import (
+    linear_gradients,
     padded,
     product,
-    transposed_product,
 )
 from vicinal.kernels.cpu.sparse_products import sparse_column_sums, sparse_gradients
-from vicinal.kernels.cpu.structure import group_by_key, permute
+from vicinal.kernels.cpu.structure import cut_ranges, group_by_key, permute
 
 __all__ = [
     "activate",
@@ -28,6 +29,8 @@ __all__ = [
     "batch_norm",
     "batch_norm_gradient",
     "column_sums",
+    "cross_entropy",
+    "cut_ranges",
     "edge_dots",
     "expand",
     "extreme",
@@ -43,6 +46,6 @@ __all__ = [
     "sparse_column_sums",
     "sum_and_dots",
     "fingerprint",
-    "transposed_product",
+    "linear_gradients",
     "weighted_sum",
 ]

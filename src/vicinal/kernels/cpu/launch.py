@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ import numpy as np
 import torch
 from numba.extending import register_jitable
 from numpy.typing import NDArray
+
+from vicinal.kernels.cpu.tasks import run_part, task
 
 Array = NDArray[Any]
 
@@ -26,8 +28,8 @@ inlined = register_jitable(no_cpython_wrapper=True, forceinline=True, **_OPTIONS
 ABSENT = np.empty((0, 0), np.float32)
 """Stands for an optional matrix, so that a kernel has one signature and compiles once."""
 
-# Fewer element visits than this cost less than waking a thread.
-_WORK_PER_THREAD = 16_384
+# Fewer element visits than this cost less than waking the threads.
+_LEAST_SHARED_WORK = 32_768
 
 # Numba invalidates a cached function only when that function's own file changes.
 _SOURCES = hashlib.sha256(
@@ -45,11 +47,20 @@ class _Pool:
         torch.set_num_threads(threads)
         self.size: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
         # The workqueue layer aborts the process if two Python threads enter it at once.
-        exclusive = numba.threading_layer() == "workqueue"
-        self.turn = threading.Lock() if exclusive else contextlib.nullcontext()
+        self.exclusive = threading.Lock() if numba.threading_layer() == "workqueue" else None
         # GNU OpenMP does not survive a fork, so a child runs its kernels on one thread.
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=lambda: setattr(self, "size", 1))
+
+    @contextlib.contextmanager
+    def limited_to(self, threads: int) -> Iterator[None]:
+        with self.exclusive or contextlib.nullcontext():
+            users_threads = numba.get_num_threads()
+            numba.set_num_threads(threads)
+            try:
+                yield
+            finally:
+                numba.set_num_threads(users_threads)
 
 
 _POOL = _Pool()
@@ -57,7 +68,8 @@ _POOL = _Pool()
 
 def threads_for(work: int) -> int:
     """How many threads a job of `work` element visits should use."""
-    return max(1, min(torch.get_num_threads(), _POOL.size, work // _WORK_PER_THREAD))
+    # All or one: OpenMP stops and starts threads whenever the size of the team changes.
+    return min(torch.get_num_threads(), _POOL.size) if work >= _LEAST_SHARED_WORK else 1
 
 
 def summing_parts(rows: int, least_rows: int) -> int:
@@ -69,48 +81,61 @@ def summing_parts(rows: int, least_rows: int) -> int:
     return 1 << min(5, max(1, rows // max(least_rows, 1)).bit_length() - 1)
 
 
-class Kernel:
-    """Runs the `compiled` function `body(part, parts, *args)` for every part."""
+def _compile(function: Callable[..., None], **options: bool) -> Callable[..., None]:
+    dispatcher = numba.njit(function, nogil=True, no_cfunc_wrapper=True, **options)
+    # Numba raises if neither the package's folder nor the user's cache can be written.
+    with contextlib.suppress(RuntimeError):
+        dispatcher.enable_caching()
+    return dispatcher
 
-    def __init__(self, body: Callable[..., None]) -> None:
-        self._body = body
+
+def _share_out(code: int, data: int, parts: int, threaded: bool) -> None:
+    if threaded:
+        for part in numba.prange(parts):
+            run_part(code, data, np.int64(part), parts)
+    else:
+        for alone in range(parts):
+            run_part(code, data, alone, parts)
+
+
+_run = _compile(_share_out, parallel=True)
+
+
+class Kernel:
+    """Runs the `compiled` function `body(part, parts, *args)` for every part.
+
+    `then`, with the same arguments, runs for every part once `body` has run for them all.
+    """
+
+    def __init__(self, body: Callable[..., None], then: Callable[..., None] | None = None) -> None:
+        self._stages = body, then
 
     @cached_property
     def _driver(self) -> Callable[..., None]:
-        body, sources = self._body, _SOURCES
+        (body, then), sources = self._stages, _SOURCES
 
-        def driver(parts: int, threaded: bool, *args: Any) -> None:
+        def one_stage(parts: int, threaded: bool, *args: Any) -> None:
             sources  # noqa: B018  (closure variables are part of the cache key)
-            if threaded:
-                for part in numba.prange(parts):  # type: ignore[attr-defined]
-                    body(np.int64(part), parts, *args)
-            else:
-                for alone in range(parts):
-                    body(alone, parts, *args)
+            _run(*task(body, args), parts, threaded)
 
+        def two_stages(parts: int, threaded: bool, *args: Any) -> None:
+            sources  # noqa: B018
+            _run(*task(body, args), parts, threaded)
+            _run(*task(then, args), parts, threaded)
+
+        driver = two_stages if then else one_stage
         driver.__qualname__ = f"{body.__module__.rpartition('.')[2]}{body.__name__}"
-        dispatcher = numba.njit(driver, parallel=True, nogil=True, no_cfunc_wrapper=True)
-        # Numba raises if neither the package's folder nor the user's cache can be written.
-        with contextlib.suppress(RuntimeError):
-            dispatcher.enable_caching()
-        return dispatcher
+        return _compile(driver, _nrt=False)
 
-    def __call__(self, work: int, *args: Any, parts: int | None = None) -> None:
-        threads = threads_for(work) if parts is None else min(threads_for(work), parts)
-        parts = parts or threads
-        if threads == 1:
-            self._driver(parts, False, *args)
-            return
-        with _POOL.turn:
-            users_threads = numba.get_num_threads()
-            if users_threads == threads:
-                self._driver(parts, True, *args)
-                return
-            numba.set_num_threads(threads)
-            try:
-                self._driver(parts, True, *args)
-            finally:
-                numba.set_num_threads(users_threads)
+    def __call__(self, work: int, *args: Any, parts: int = 0) -> None:
+        threads = threads_for(work)
+        if threads == 1 or parts == 1:
+            self._driver(parts or 1, False, *args)
+        elif threads == _POOL.size and not _POOL.exclusive:
+            self._driver(parts or threads, True, *args)
+        else:
+            with _POOL.limited_to(threads):
+                self._driver(parts or threads, True, *args)
 
 
 @inlined

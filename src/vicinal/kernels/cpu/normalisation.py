@@ -1,5 +1,8 @@
 """Column statistics, and batch normalisation fused with ReLU. Sums are kept in float64."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from vicinal.kernels.cpu.buffers import empty
@@ -11,31 +14,68 @@ from vicinal.kernels.cpu.launch import (
     inlined,
     summing_parts,
 )
+from vicinal.kernels.cpu.simd import clear
+
+MOMENTUM, EPS = 0.1, 1e-5
+"""PyTorch's defaults."""
 
 _PART_ROWS = 256
+# Each part has its own copy of the rows of `stats`, which hold a value for each column.
+_MEAN, _DEVIATION, _SCALE, _OFFSET, _TILT = range(5)
+# Float32 sums over this many rows lose little, and are then added up in float64.
+_BLOCK_ROWS = 32
 
 
 @compiled
-def _moments(part: int, parts: int, x: Array, squares: bool, sums: Array) -> None:
+def _column_sums(part: int, parts: int, x: Array, sums: Array) -> None:
     first, last = even_share(part, parts, len(x))
-    total, square = sums[part, 0], sums[part, 1]
+    total = sums[part]
     for row in range(first, last):
-        if squares:
+        for column in range(x.shape[1]):
+            total[column] += x[row, column]
+
+
+@inlined
+def _total(sums: Array, kind: int, column: int) -> float:
+    total = 0.0
+    for part in range(len(sums)):
+        total += sums[part, kind, column]
+    return total
+
+
+@compiled
+def _moments(
+    part: int, parts: int, x: Array, weight: Array, bias: Array, running_mean: Array,
+    running_var: Array, relu: bool, sums: Array, stats: Array, out: Array,
+) -> None:  # fmt: skip
+    first, last = even_share(part, parts, len(x))
+    total, square, origin = sums[part, 0], sums[part, 1], x[0]
+    clear(sums[part])
+    for row in range(first, last):
+        source = x[row]
+        for column in range(len(source)):
             # Measured from the first row, so that a large mean does not swallow the variance.
-            for column in range(x.shape[1]):
-                value = np.float64(x[row, column] - x[0, column])
-                total[column] += value
-                square[column] += value * value
-        else:
-            for column in range(x.shape[1]):
-                total[column] += x[row, column]
+            value = np.float64(source[column] - origin[column])
+            total[column] += value
+            square[column] += value * value
 
 
 @compiled
 def _normalise(
-    part: int, parts: int, x: Array, mean: Array, scale: Array, bias: Array, relu: bool, out: Array
-) -> None:
-    first, last = even_share(part, parts, len(x))
+    part: int, parts: int, x: Array, weight: Array, bias: Array, running_mean: Array,
+    running_var: Array, relu: bool, sums: Array, stats: Array, out: Array,
+) -> None:  # fmt: skip
+    count, mean, scale = len(x), stats[part, _MEAN], stats[part, _SCALE]
+    for column in range(x.shape[1]):
+        shift = _total(sums, 0, column) / count
+        variance = max(_total(sums, 1, column) / count - shift * shift, 0.0)
+        deviation = math.sqrt(variance + EPS)
+        mean[column], scale[column] = x[0, column] + shift, weight[column] / deviation
+        stats[part, _DEVIATION, column] = deviation
+        if part == 0:
+            running_mean[column] += MOMENTUM * (mean[column] - running_mean[column])
+            running_var[column] += MOMENTUM * (variance * count / (count - 1) - running_var[column])
+    first, last = even_share(part, parts, count)
     floor = np.float32(0 if relu else -np.inf)
     for row in range(first, last):
         source, target = x[row], out[row]
@@ -51,30 +91,38 @@ def _passed(grad: float, result: float, relu: bool) -> float:
 
 @compiled
 def _gradient_moments(
-    part: int,
-    parts: int,
-    x: Array,
-    mean: Array,
-    result: Array,
-    grad: Array,
-    relu: bool,
-    sums: Array,
-) -> None:
+    part: int, parts: int, x: Array, result: Array, grad: Array, relu: bool,
+    sums: Array, stats: Array, out: Array, by_weight: Array, by_bias: Array,
+) -> None:  # fmt: skip
     first, last = even_share(part, parts, len(x))
-    total, aligned = sums[part, 0], sums[part, 1]
-    for row in range(first, last):
-        source, results, grads = x[row], result[row], grad[row]
-        for column in range(len(source)):
-            value = _passed(grads[column], results[column], relu)
-            total[column] += value
-            aligned[column] += value * (source[column] - mean[column])
+    mean, total, aligned = stats[part, _MEAN], stats[part, _OFFSET], stats[part, _TILT]
+    clear(sums[part])
+    for block in range(first, last, _BLOCK_ROWS):
+        clear(stats[part, _OFFSET:])
+        for row in range(block, min(block + _BLOCK_ROWS, last)):
+            source, results, grads = x[row], result[row], grad[row]
+            for column in range(len(source)):
+                value = _passed(grads[column], results[column], relu)
+                total[column] += value
+                aligned[column] += value * (source[column] - mean[column])
+        for column in range(len(total)):
+            sums[part, 0, column] += total[column]
+            sums[part, 1, column] += aligned[column]
 
 
 @compiled
 def _normalise_gradient(
-    part: int, parts: int, x: Array, mean: Array, result: Array, grad: Array, relu: bool,
-    scale: Array, offset: Array, tilt: Array, out: Array,
+    part: int, parts: int, x: Array, result: Array, grad: Array, relu: bool,
+    sums: Array, stats: Array, out: Array, by_weight: Array, by_bias: Array,
 ) -> None:  # fmt: skip
+    mean, scale = stats[part, _MEAN], stats[part, _SCALE]
+    offset, tilt = stats[part, _OFFSET], stats[part, _TILT]
+    for column in range(x.shape[1]):
+        deviation = stats[part, _DEVIATION, column]
+        total, aligned = _total(sums, 0, column), _total(sums, 1, column) / deviation
+        offset[column], tilt[column] = total / len(x), aligned / (deviation * len(x))
+        if part == 0:
+            by_bias[column], by_weight[column] = total, aligned
     first, last = even_share(part, parts, len(x))
     for row in range(first, last):
         source, results, grads, target = x[row], result[row], grad[row], out[row]
@@ -85,40 +133,32 @@ def _normalise_gradient(
             ]
 
 
-_MOMENTS, _NORMALISE = Kernel(_moments), Kernel(_normalise)
-_GRADIENT_MOMENTS, _NORMALISE_GRADIENT = Kernel(_gradient_moments), Kernel(_normalise_gradient)
-
-
-def _two_sums(kernel: Kernel, x: Array, *args: object) -> Array:
-    parts = summing_parts(len(x), _PART_ROWS)
-    sums = np.zeros((parts, 2, x.shape[1]))
-    kernel(x.size, x, *args, sums, parts=parts)
-    return sums.sum(axis=0)
+_COLUMN_SUMS = Kernel(_column_sums)
+_FORWARD, _BACKWARD = Kernel(_moments, _normalise), Kernel(_gradient_moments, _normalise_gradient)
 
 
 def column_sums(x: Array) -> Array:
-    return _two_sums(_MOMENTS, x, False)[0].astype(np.float32)
+    sums = np.zeros((summing_parts(len(x), _PART_ROWS), x.shape[1]))
+    _COLUMN_SUMS(x.size, x, sums, parts=len(sums))
+    return sums.sum(axis=0).astype(np.float32)
 
 
-def batch_norm(
-    x: Array, weight: Array, bias: Array, eps: float, relu: bool
-) -> tuple[Array, Array, Array]:
-    """The normalised rows, and the batch's mean and biased variance."""
-    shift, square = _two_sums(_MOMENTS, x, True) / len(x)
-    mean = (x[0] + shift).astype(np.float32)
-    variance = np.maximum(square - shift * shift, 0).astype(np.float32)
-    out = empty(*x.shape)
-    _NORMALISE(x.size, x, mean, weight / np.sqrt(variance + eps), bias, relu, out)
-    return out, mean, variance
+def batch_norm(x: Array, vectors: Sequence[Array], relu: bool) -> tuple[Array, Array]:
+    """The normalised rows, and the statistics that the gradient needs.
+
+    `vectors` are the weight, the bias, and the running mean and variance, which are updated.
+    """
+    parts, width = summing_parts(len(x), _PART_ROWS), x.shape[1]
+    stats, out = np.empty((parts, 5, width), np.float32), empty(*x.shape)
+    _FORWARD(x.size, x, *vectors, relu, np.empty((parts, 2, width)), stats, out, parts=parts)
+    return out, stats
 
 
 def batch_norm_gradient(
-    x: Array, mean: Array, deviation: Array, weight: Array, result: Array, grad: Array, relu: bool
+    x: Array, stats: Array, result: Array, grad: Array, relu: bool
 ) -> tuple[Array, Array, Array]:
     """The gradients of the rows, the weight and the bias."""
-    by_bias, aligned = _two_sums(_GRADIENT_MOMENTS, x, mean, result, grad, relu).astype(np.float32)
-    by_weight = aligned / deviation
-    factors = weight / deviation, by_bias / len(x), by_weight / (deviation * len(x))
-    out = empty(*x.shape)
-    _NORMALISE_GRADIENT(x.size, x, mean, result, grad, relu, *factors, out)
-    return out, by_weight, by_bias
+    parts, _, width = stats.shape
+    outs = empty(*x.shape), np.empty(width, np.float32), np.empty(width, np.float32)
+    _BACKWARD(x.size, x, result, grad, relu, np.empty((parts, 2, width)), stats, *outs, parts=parts)
+    return outs

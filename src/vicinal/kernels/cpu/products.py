@@ -23,6 +23,7 @@ _register_panels = simd.panels if simd.HAS_AVX512 else simd.narrow_panels
 _TILE_ROWS = 48
 _TILE_DEPTH = 256
 _TRANSPOSED_DEPTH = 96
+_FITS_ANYWAY = 4096
 
 
 def padded_width(width: int) -> int:
@@ -31,7 +32,9 @@ def padded_width(width: int) -> int:
 
 
 def padded(matrix: Array) -> Array:
-    """A copy whose rows are spaced to stay in cache; the added columns are never read."""
+    """The matrix with its rows spaced to stay in cache; any added columns are never read."""
+    if matrix.size <= _FITS_ANYWAY and not matrix.shape[1] % 16:
+        return np.ascontiguousarray(matrix)
     out = empty(len(matrix), padded_width(matrix.shape[1]))
     out[:, : matrix.shape[1]] = matrix
     return out
@@ -68,16 +71,19 @@ def _product_panel(
 
 
 @compiled
-def _product(part: int, parts: int, left: Array, right: Array, add: Array, out: Array) -> None:
-    first, last = even_share(part, parts, len(out))
+def _product_rows(rows: tuple[int, int], left: Array, right: Array, add: Array, out: Array) -> None:
     terms = left.shape[1]
-    for tile in range(first, last, _TILE_ROWS):
-        rows = tile, min(tile + _TILE_ROWS, last)
+    for tile in range(rows[0], rows[1], _TILE_ROWS):
+        own = tile, min(tile + _TILE_ROWS, rows[1])
         for term in range(0, max(terms, 1), _TILE_DEPTH):
-            depth = term, min(term + _TILE_DEPTH, terms)
-            steps = terms, np.int64(1)
-            args = rows, depth, steps, left, right, out if term else add, out
+            depth, steps = (term, min(term + _TILE_DEPTH, terms)), (terms, np.int64(1))
+            args = own, depth, steps, left, right, out if term else add, out
             _register_panels(_product_panel, 0, out.shape[1], args)
+
+
+@compiled
+def _product(part: int, parts: int, left: Array, right: Array, add: Array, out: Array) -> None:
+    _product_rows(even_share(part, parts, len(out)), left, right, add, out)
 
 
 @compiled
@@ -89,22 +95,48 @@ def copy_rows(source: Array, first: int, count: int, target: Array) -> None:
 
 
 @compiled
-def _transposed_product(
-    part: int, parts: int, left: Array, right: Array, lefts: Array, rights: Array, sums: Array
-) -> None:
-    first, last = even_share(part, parts, len(left))
-    out = sums[part]
+def _partial_gradients(
+    part: int, parts: int, grad: Array, x: Array, weight: Array, by_x: Array,
+    scratch: Array, sums: Array, by_weight: Array, by_bias: Array,
+) -> None:  # fmt: skip
+    """A part's `sums` are its share of `grad.T @ x`; `scratch` ends in its share of the bias's."""
+    first, last = even_share(part, parts, len(grad))
+    out, bias = sums[part], scratch[part, 0, -1]
     clear(out)
+    clear(bias)
     for tile in range(first, last, _TRANSPOSED_DEPTH):
         count = min(_TRANSPOSED_DEPTH, last - tile)
-        copy_rows(left, tile, count, lefts[part])
-        copy_rows(right, tile, count, rights[part])
-        rows, depth, steps = (0, len(out)), (0, count), (np.int64(1), lefts.shape[2])
-        args = rows, depth, steps, lefts[part], rights[part], out, out
-        _register_panels(_product_panel, 0, right.shape[1], args)
+        if len(by_x):
+            _product_rows((tile, tile + count), grad, weight, by_x[:0], by_x)
+        grads, xs = grad[tile:], x[tile:]
+        if grad.shape[1] % 128 == 0 or x.shape[1] % 128 == 0:
+            # Rows this far apart would crowd into a few cache sets.
+            grads, xs = scratch[part, 0], scratch[part, 1]
+            copy_rows(grad, tile, count, grads)
+            copy_rows(x, tile, count, xs)
+        rows, depth, steps = (0, len(out)), (0, count), (np.int64(1), grads.shape[1])
+        _register_panels(_product_panel, 0, x.shape[1], (rows, depth, steps, grads, xs, out, out))
+        for row in range(count):
+            for column in range(len(by_bias)):
+                bias[column] += grads[row, column]
 
 
-_PRODUCT, _TRANSPOSED_PRODUCT = Kernel(_product), Kernel(_transposed_product)
+@compiled
+def _add_partial_gradients(
+    part: int, parts: int, grad: Array, x: Array, weight: Array, by_x: Array,
+    scratch: Array, sums: Array, by_weight: Array, by_bias: Array,
+) -> None:  # fmt: skip
+    first, last = even_share(part, parts, len(by_weight) + 1)
+    for row in range(first, last):
+        total = by_weight[row] if row < len(by_weight) else by_bias
+        clear(total)
+        for other in range(parts):
+            share = sums[other, row] if row < len(by_weight) else scratch[other, 0, -1]
+            for column in range(len(total)):
+                total[column] += share[column]
+
+
+_PRODUCT, _GRADIENTS = Kernel(_product), Kernel(_partial_gradients, _add_partial_gradients)
 
 
 def product(left: Array, right: Array, add: Array = ABSENT) -> Array:
@@ -114,12 +146,19 @@ def product(left: Array, right: Array, add: Array = ABSENT) -> Array:
     return out
 
 
-def transposed_product(left: Array, right: Array) -> Array:
-    """`left.T @ right`."""
-    height, width = left.shape[1], right.shape[1]
+def linear_gradients(
+    grad: Array, x: Array, weight: Array, wants_x: bool
+) -> tuple[Array, Array, Array]:
+    """For `x @ weight.T + bias`: the gradients of `x` (if wanted), `weight` and `bias`."""
+    height, width = weight.shape
+    stride = padded_width(max(height, width))
     # Enough rows in each part that the partial sums and scratch stay smaller than the inputs.
-    parts = summing_parts(len(left), max(4 * _TRANSPOSED_DEPTH, 4 * min(height, width)))
-    scratch = [empty(parts, _TRANSPOSED_DEPTH, padded_width(size)) for size in (height, width)]
-    sums = empty(parts, height, padded_width(width))
-    _TRANSPOSED_PRODUCT(left.size * width // 8, left, right, *scratch, sums, parts=parts)
-    return sums[:, :, :width].sum(axis=0)
+    parts = summing_parts(len(grad), max(2 * _TRANSPOSED_DEPTH, 4 * height))
+    by_x, table = (empty(*x.shape), padded(weight)) if wants_x else (ABSENT, ABSENT)
+    scratch = (
+        empty(parts, 2, _TRANSPOSED_DEPTH + 1, stride),
+        empty(parts, height, padded_width(width)),
+    )
+    outs = np.empty((height, width), np.float32), np.empty(height, np.float32)
+    _GRADIENTS(grad.size * width // 8, grad, x, table, by_x, *scratch, *outs, parts=parts)
+    return by_x, *outs
