@@ -77,6 +77,7 @@ class Experiment:
         if announce:
             log.info(as_text(describe(self.source, encoding, split)))
         inputs, heads = encoding.inputs(self.source).to(device), Heads(encoding.targets)
+        options = method.settle(options, inputs, self.task)
         edge_width = 0 if inputs.edge_attr is None else inputs.edge_attr.shape[1]
         shape, task = Shape(inputs.x.shape[1], heads.width, edge_width, self.task), TASKS[self.task]
         with seeded(seed, device), progress_bar(method.name, schedule.epochs, progress) as on_epoch:

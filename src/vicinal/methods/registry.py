@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import vicinal.methods
 from vicinal.errors import InputError, listing, unknown
+from vicinal.graph import Inputs
 from vicinal.nn import Network
 from vicinal.options import Options
 from vicinal.training import Schedule
@@ -53,6 +54,7 @@ class Method:
         build: Makes the network from a `Shape` and the options.
         defaults: For each task that the method serves, the options and schedule `train` uses.
         edge_features: Whether it reads `edge_attr`.
+        settle: Fills in options that depend on the data, given the inputs and the task.
         exemptions: Shared checks that do not apply, each with its reason.
     """
 
@@ -63,6 +65,7 @@ class Method:
     build: Callable[[Shape, Any], Network]
     defaults: Mapping[str, Settings]
     edge_features: bool = False
+    settle: Callable[[Any, Inputs, str], Any] = lambda options, inputs, task: options
     recipes: tuple[Recipe, ...] = ()
     exemptions: Mapping[str, str] = field(default_factory=dict)
 

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/package
+	$(BIN)/vicinal example demo
+	$(BIN)/vicinal train --edges demo/edges.csv --nodes demo/nodes.csv --target plan --out demo/run --overwrite
+
+test: .venv/tools
+	$(BIN)/pytest
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/tools benchmarks/.peers
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+.venv/package: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/tools: .venv/package
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# DGL's own requirements would replace PyTorch, so it lives in a folder of its own.
+benchmarks/.peers: | .venv/tools
+	$(BIN)/pip install --quiet --no-deps --target $@ dgl==2.1.0 setuptools==69.5.1
