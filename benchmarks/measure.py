@@ -1,6 +1,7 @@
 """Time one side on one workload in this process: measure.py WORKLOAD SIDE VARIANT."""
 
 import importlib
+import itertools
 import json
 import resource
 import statistics
@@ -8,10 +9,12 @@ import sys
 import time
 
 import torch
-from workloads import WORKLOADS, NodeWorkload
+from torch.nn import functional as F
+from workloads import WORKLOADS, MoleculeWorkload, NodeWorkload
 
 # At a usual rate, random labels kill ReLU units, which would flatter kernels that skip zeros.
 RATE = 1e-5
+WARM_UP_BATCHES = 60
 
 
 def measure(work, side, variant):
@@ -24,18 +27,20 @@ def measure(work, side, variant):
         def batches():
             yield forward(x), y
     else:
-        net, batches = side.graph_model(work, variant, work.graphs())
+        model = side.molecule_model if isinstance(work, MoleculeWorkload) else side.graph_model
+        net, batches = model(work, variant, work.graphs())
+    loss = F.mse_loss if isinstance(work, MoleculeWorkload) else side.loss
     update = side.optimiser(net, RATE)
 
-    def timed():
+    def timed(most=None):
         start = time.perf_counter()
-        for logits, labels in batches():
-            side.loss(logits, labels).backward()
+        for logits, labels in itertools.islice(batches(), most):
+            loss(logits, labels).backward()
             update()
         return time.perf_counter() - start
 
     for _ in range(max(2, work.repeats // 4)):
-        timed()
+        timed(WARM_UP_BATCHES)
     seconds = statistics.median(timed() for _ in range(work.repeats))
     return {
         "seconds": seconds,

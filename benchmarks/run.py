@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from workloads import WORKLOADS, GraphWorkload
+from workloads import WORKLOADS, GraphWorkload, MoleculeWorkload
 
 HERE = Path(__file__).parent
 DGL_FOLDER = HERE / ".peers"
@@ -15,6 +15,9 @@ DGL_FOLDER = HERE / ".peers"
 
 def configurations(work, every):
     """The (side, variant) pairs to time. `every` adds those that have never been the fastest."""
+    if isinstance(work, MoleculeWorkload):
+        slower = [("pyg", "layers"), ("dgl", "layers"), ("pyg", "shared-compiled")] * every
+        return [("vicinal", "default"), ("dgl", "shared"), ("pyg", "shared"), *slower]
     small = isinstance(work, GraphWorkload) or work.nodes < 10_000
     attends = getattr(work, "method", "") == "gat"
     usual = "edge-list" if attends or isinstance(work, GraphWorkload) else "csr"

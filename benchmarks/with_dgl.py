@@ -12,7 +12,7 @@ sys.modules["dgl.graphbolt"] = types.ModuleType("dgl.graphbolt")
 
 import dgl  # noqa: E402
 from dgl import nn as dglnn  # noqa: E402
-from peer_models import GINClassifier, PlainStack, gin_mlp, loss, optimiser  # noqa: E402, F401
+from peer_models import EdgeNetworkMPNN, GINClassifier, PlainStack, gin_mlp, loss, optimiser  # noqa: E402, F401
 
 
 def node_model(work, variant, src, dst):
@@ -54,5 +54,35 @@ def graph_model(work, variant, graphs):
     def epoch():
         for graph, y in loader:
             yield net(graph.ndata["x"], graph, pool, graph), y
+
+    return net, epoch
+
+
+def molecule_model(work, variant, graphs):
+    """`shared` builds each edge's matrix once for all steps; `layers` is NNConv, at every step."""
+    items = []
+    for src, dst, x, bonds, y in graphs:
+        graph = dgl.graph((torch.from_numpy(src), torch.from_numpy(dst)), num_nodes=len(x))
+        graph.ndata["x"], graph.edata["bonds"] = torch.from_numpy(x), torch.from_numpy(bonds)
+        items.append((graph, y))
+    width = work.hidden
+    conv = dglnn.NNConv(width, width, nn.Identity(), "sum", bias=False)
+
+    def listen(network, bonds, graph):
+        if variant == "layers":
+            return lambda h: conv(graph, h, network(bonds))
+        matrices, src = network(bonds).view(-1, width, width), graph.edges()[0]
+        return lambda h: dgl.ops.copy_e_sum(graph, torch.bmm(h[src, None], matrices)[:, 0])
+
+    widths = (array.shape[-1] for array in graphs[0][2:])
+    net = EdgeNetworkMPNN(work, *widths, listen, dglnn.Set2Set(width, work.readout_steps, 1))
+    loader = dgl.dataloading.GraphDataLoader(items, batch_size=work.batch_size, shuffle=True)
+
+    def epoch():
+        for graph, y in loader:
+            yield (
+                net(graph.ndata["x"], graph.edata["bonds"], graph, lambda f, x, g=graph: f(g, x)),
+                y,
+            )
 
     return net, epoch

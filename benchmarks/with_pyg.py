@@ -1,9 +1,11 @@
 """The workloads in PyTorch Geometric."""
 
+from functools import partial
 from itertools import pairwise
 
+import numpy as np
 import torch
-from peer_models import GINClassifier, PlainStack, gin_mlp, loss, optimiser  # noqa: F401
+from peer_models import EdgeNetworkMPNN, GINClassifier, PlainStack, gin_mlp, loss, optimiser  # noqa: F401
 from torch import nn
 from torch_geometric import nn as pygnn
 from torch_geometric import utils
@@ -52,3 +54,35 @@ def graph_model(work, variant, graphs):
             yield forward(batch.x, batch.edge_index, pool, (batch.batch, len(batch))), batch.y
 
     return net, epoch
+
+
+def molecule_model(work, variant, graphs):
+    """`shared` builds each edge's matrix once for all steps; `layers` is NNConv, at every step."""
+    items = [
+        Data(*map(torch.from_numpy, (x, np.stack([src, dst]), bonds, y[None])))
+        for src, dst, x, bonds, y in graphs
+    ]
+    width = work.hidden
+    conv = pygnn.NNConv(width, width, nn.Identity(), root_weight=False, bias=False)
+
+    def listen(network, bonds, edges):
+        if variant == "layers":
+            return lambda h: conv(h, edges, network(bonds))
+        matrices = network(bonds)
+        return lambda h: conv(h, edges, matrices)
+
+    widths = (array.shape[-1] for array in graphs[0][2:])
+    net = EdgeNetworkMPNN(work, *widths, listen, pygnn.aggr.Set2Set(width, work.readout_steps))
+    forward = torch.compile(net, dynamic=True) if variant.endswith("compiled") else net
+    loader = DataLoader(items, batch_size=work.batch_size, shuffle=True)
+
+    def epoch():
+        for batch in loader:
+            pool = partial(_read_out, index=batch.batch, dim_size=len(batch))
+            yield forward(batch.x, batch.edge_attr, batch.edge_index, pool), batch.y
+
+    return net, epoch
+
+
+def _read_out(set2set, x, **membership):
+    return set2set(x, **membership)

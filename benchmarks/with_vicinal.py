@@ -31,7 +31,7 @@ def node_model(work, variant, src, dst):
 def graph_model(work, variant, graphs):
     graph = batch([Graph.from_edges(src, dst, len(x)) for src, dst, x, _ in graphs])
     x = torch.from_numpy(np.concatenate([x for _, _, x, _ in graphs]))
-    labels, rng = torch.tensor([y for *_, y in graphs]), np.random.default_rng(0)
+    labels = torch.tensor([y for *_, y in graphs])
     net = vicinal.build(
         "gin",
         x.shape[1],
@@ -45,10 +45,34 @@ def graph_model(work, variant, graphs):
         dropout=0,
         head_dropout=work.dropout,
     )
-    prepared = net.prepare(Inputs(graph, x))
+    return _epochs(work, net, Inputs(graph, x), labels)
+
+
+def molecule_model(work, variant, graphs):
+    graph = batch([Graph.from_edges(src, dst, len(x)) for src, dst, x, *_ in graphs])
+    x, bonds = (torch.from_numpy(np.concatenate([g[part] for g in graphs])) for part in (2, 3))
+    y = torch.from_numpy(np.stack([y for *_, y in graphs]))
+    net = vicinal.build(
+        "mpnn",
+        x.shape[1],
+        y.shape[1],
+        task="graph",
+        edge_width=bonds.shape[1],
+        hidden=work.hidden,
+        layers=work.steps,
+        edge_hidden=work.edge_hidden,
+        readout="set2set",
+        readout_steps=work.readout_steps,
+        head_layers=2,
+    )
+    return _epochs(work, net, Inputs(graph, x, bonds), y)
+
+
+def _epochs(work, net, inputs, labels):
+    prepared, rng = net.prepare(inputs), np.random.default_rng(0)
 
     def epoch():
-        for part in TASKS["graph"].batches(prepared, rng.permutation(len(graphs)), work.batch_size):
+        for part in TASKS["graph"].batches(prepared, rng.permutation(len(labels)), work.batch_size):
             yield part.run(net.outputs_of), labels[part.items]
 
     return net, epoch

@@ -1,6 +1,8 @@
 """The workloads, as plain arrays that every side receives unchanged."""
 
 import os
+import subprocess
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -73,6 +75,36 @@ class GraphWorkload:
         ]
 
 
+@dataclass(frozen=True)
+class MoleculeWorkload:
+    """One epoch of Gilmer's edge-network model with set2set on QM8, batching included."""
+
+    target: float
+    hidden: int = 64
+    edge_hidden: int = 32
+    steps: int = 3
+    readout_steps: int = 3
+    batch_size: int = 32
+    repeats: int = 1
+
+    def graphs(self):
+        """A (src, dst, atoms, bonds, 16 standardised targets) tuple for each molecule.
+
+        They are featurised in another process, whose memory is not counted against any side.
+        """
+        cache = Path(__file__).with_name(".qm8.npz")
+        if not cache.exists():
+            subprocess.run(
+                [sys.executable, Path(__file__).with_name("featurise_qm8.py"), cache], check=True
+            )
+        with np.load(cache) as stored:
+            nodes, arcs = stored["nodes"], stored["arcs"]
+            src, dst, bonds = (np.split(stored[name], arcs) for name in ("src", "dst", "bonds"))
+            return list(
+                zip(src, dst, np.split(stored["atoms"], nodes), bonds, stored["y"], strict=True)
+            )
+
+
 _CORA_SIZED = NodeWorkload(
     "gcn", 2, nodes=3_000, edges=5_400, features=100, hidden=64, layers=2, classes=7, repeats=200
 )
@@ -85,6 +117,7 @@ WORKLOADS = {
     "gat": NodeWorkload("gat", 5),
     "gcn-cora-sized": _CORA_SIZED,
     "gin-nci1": GraphWorkload(2),
+    "mpnn-qm8": MoleculeWorkload(3),
     # Sizes that no kernel was tuned on.
     "gcn-odd": NodeWorkload(
         "gcn", 2, nodes=40_000, edges=1_500_000, features=75, hidden=100, classes=13, dropout=0.2

@@ -107,7 +107,11 @@ def quick_fit(*data, **options):
 def python(code, **variables):
     """Run code in a fresh process, and give what it printed."""
     done = subprocess.run(
-        [sys.executable, "-c", code], env=environ | variables, capture_output=True, text=True, timeout=300
+        [sys.executable, "-c", code],
+        env=environ | variables,
+        capture_output=True,
+        text=True,
+        timeout=300,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()

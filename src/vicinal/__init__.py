@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from vicinal import checks, graph, methods, nn, ops
+    from vicinal import checks, graph, methods, nn, ops, sampling
+    from vicinal.api.comparing import compare
     from vicinal.api.fitting import fit
     from vicinal.api.inspecting import inspect
     from vicinal.api.model import Model, load
@@ -21,6 +22,7 @@ _HOMES = {
     "InputError": "errors",
     "Model": "api.model",
     "build": "methods",
+    "compare": "api.comparing",
     "fit": "api.fitting",
     "inspect": "api.inspecting",
     "load": "api.model",
@@ -33,6 +35,7 @@ __all__ = [
     "Model",
     "build",
     "checks",
+    "compare",
     "fit",
     "graph",
     "inspect",
@@ -41,6 +44,7 @@ __all__ = [
     "nn",
     "ops",
     "reproduce",
+    "sampling",
 ]
 
 

@@ -30,7 +30,7 @@ def _inputs(nodes: int, edges: int, seed: int) -> Inputs:
 
 def _network(method: Method, task: str, example: Inputs) -> Network:
     """The network that `train` would build, in float64, and with no parameter left at zero."""
-    options = method.settle(method.configure(task, {})[0], example, task)
+    options = method.configure(task, {})[0].settled(example, task)
     shape = Shape(_WIDTH, _OUTPUTS, _EDGE_WIDTH if method.edge_features else 0, task)
     with seeded(0), torch.no_grad():
         network = method.build(shape, options).double().eval()
@@ -65,7 +65,9 @@ def batching(method: Method, task: str) -> None:
     alone = torch.cat([_call(method, network, part) for part in parts])
     assert_close(_call(method, network, joined), alone)
     if task == "graph":
-        prepared = network.prepare(joined if method.edge_features else joined._replace(edge_attr=None))
+        prepared = network.prepare(
+            joined if method.edge_features else joined._replace(edge_attr=None)
+        )
         assert_close(network.outputs_of(prepared.select([2, 0, 3])), alone[[2, 0, 3]])
 
 
@@ -73,7 +75,7 @@ def blocks(method: Method, task: str) -> None:
     """Blocks that keep every neighbour give the whole graph's rows."""
     inputs, seeds = _inputs(40, 50, 1), torch.tensor([17, 3, 29])
     network = _network(method, task, inputs)
-    cut = full_blocks(inputs.graph, seeds, method.configure(task, {})[0].layers)
+    cut = full_blocks(inputs.graph, seeds, method.configure(task, {})[0].blocks)
     edge_attr = inputs.edge_attr if method.edge_features else None
     rows = network(cut, inputs.x[cut.input_nodes], edge_attr)
     assert_close(rows, _call(method, network, inputs)[seeds])
@@ -104,6 +106,13 @@ def _tables(task: str) -> dict[str, Any]:
             "graphs": {"graph": np.arange(80), "y": np.arange(80) % 2},
             "graph_column": "graph",
         }
+    if task == "edge":
+        # An edge has no features, and its class is the colour of the two nodes that it joins.
+        node = np.arange(300)
+        return {
+            "nodes": {"id": node, "colour": np.array(["red", "blue"])[node % 2]},
+            "edges": {"source": node, "target": (node + 2) % 300, "y": node % 2},
+        }
     # A labelled node shows nothing itself; each of its three leaves shows its class.
     y, hub = rng.integers(2, size=120), np.arange(360) // 3
     shown = np.concatenate([np.full(120, "grey"), np.array(["red", "blue"])[y[hub]]])
@@ -115,8 +124,10 @@ def _tables(task: str) -> dict[str, Any]:
 
 
 def _fit(method: Method, task: str, **options: Any) -> Any:
+    # Passed on, so that a copy of a record with other defaults can be checked too.
+    settings = dict(method.defaults.get(task, {}))
     quiet = {"baselines": False, "progress": False}
-    return fit(**_tables(task), target="y", method=method.name, **quiet, **options)
+    return fit(**_tables(task), target="y", method=method.name, **quiet, **settings | options)
 
 
 def saving(method: Method, task: str) -> None:
@@ -154,6 +165,8 @@ def applicable(method: Method) -> list[tuple[str, str]]:
         for name in CHECKS
         if not {name, f"{name}:{task}"} & set(method.exemptions)
         and (name != "blocks" or task == "node")
+        # To a network, the edge task is the node task.
+        and (task != "edge" or name in ("saving", "learns_from_edges"))
     ]
 
 

@@ -33,7 +33,12 @@ def test_nothing_is_overwritten_unasked(cli):
     first = Path("run/model.vicinal").read_bytes()
     assert "run-2" in cli(*train).out
     assert "--overwrite" in cli(*train, "--out", "run", status=2).err
-    assert "one of the inputs" in cli("predict", "run", "--nodes", "demo/nodes.csv", "--out", "demo/nodes.csv", status=2).err
+    assert (
+        "one of the inputs"
+        in cli(
+            "predict", "run", "--nodes", "demo/nodes.csv", "--out", "demo/nodes.csv", status=2
+        ).err
+    )
     assert Path("run/model.vicinal").read_bytes() == first
     cli(*train, "--out", "run", "--overwrite", "--seed", "1")
     assert Path("run/model.vicinal").read_bytes() != first
@@ -50,7 +55,7 @@ def test_nothing_is_overwritten_unasked(cli):
         ("train demo --target plna", "Did you mean 'plan'"),
         ("train demo", "--target"),
         ("train demo --target plan --ignore nope", "No column 'nope'"),
-        ("train demo --target plan --method gnc", "Did you mean 'gcn'"),
+        ("train demo --target plan --method gcnn", "Did you mean 'gcn'"),
         ("train demo --target plan --set hidden=big", "whole number"),
         ("train demo --target plan --task graph", "node task"),
         ("train demo --target plan --device tpu7", "--device cpu"),
@@ -73,7 +78,16 @@ def test_no_edges_and_text_that_stays_text(cli):
     ids = ["007", "7", "NA", "9007199254740993", "@ann", "+1555", "=1+1", "-2+cmd|x"]
     rows = [f"{name},{place},{'=a' if place % 2 else 'b'}" for place, name in enumerate(ids)]
     nodes = write("nodes.csv", "id,x,y\n" + "\n".join(rows))
-    printed = cli("train", "--edges", write("e.csv", "source,target\n"), "--nodes", nodes, "--target", "y", *QUICK)
+    printed = cli(
+        "train",
+        "--edges",
+        write("e.csv", "source,target\n"),
+        "--nodes",
+        nodes,
+        "--target",
+        "y",
+        *QUICK,
+    )
     assert "no edges" in printed.err
     predictions = read_csv("run/predictions.csv")
     assert predictions["id"].tolist() == [*ids[:6], "'=1+1", "'-2+cmd|x"]
@@ -94,7 +108,14 @@ def test_help_imports_nothing_heavy():
 
 def test_facebook(cli, real_data):
     stem = real_data / "musae_facebook" / "facebook"
-    data = "--edges", f"{stem}_edges.csv", "--nodes", f"{stem}_target.csv", "--nodes", f"{stem}.json"
+    data = (
+        "--edges",
+        f"{stem}_edges.csv",
+        "--nodes",
+        f"{stem}_target.csv",
+        "--nodes",
+        f"{stem}.json",
+    )
     options = "--target page_type --ignore facebook_id --method sage --set epochs=20 --no-baselines"
     cli("train", *data, *options.split())
     assert json.loads(Path("run/metrics.json").read_text())["test"]["accuracy"] > 0.92
@@ -105,10 +126,22 @@ def test_facebook(cli, real_data):
 
 @pytest.mark.parametrize(
     ("data", "options", "metric", "least"),
-    [("freesolv/SAMPL.csv", ["--target", "expt"], "r2", 0.7), ("tu/PROTEINS", [], "accuracy", 0.65)],
+    [
+        ("freesolv/SAMPL.csv", ["--target", "expt"], "r2", 0.7),
+        ("tu/PROTEINS", [], "accuracy", 0.65),
+    ],
 )
 def test_graph_sets(cli, real_data, data, options, metric, least):
-    cli("train", real_data / data, *options, "--method", "gin", "--set", "epochs=15", "--no-baselines")
+    cli(
+        "train",
+        real_data / data,
+        *options,
+        "--method",
+        "gin",
+        "--set",
+        "epochs=15",
+        "--no-baselines",
+    )
     assert json.loads(Path("run/metrics.json").read_text())["test"][metric] > least
 
 

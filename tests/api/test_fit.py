@@ -43,12 +43,18 @@ def test_new_nodes_in_a_new_process(example):
     nodes, _ = example
     model = quick_fit(**FILES, target="plan", out="run")
     new = pd.DataFrame([{"account": "new", "country": "JP", "memo": "unheard of"}])
-    pd.concat([nodes, new])[nodes.columns[::-1]].drop(columns="plan").to_csv("more.csv", index=False)
-    python("import vicinal; vicinal.load('run').predict(edges='edges.csv', nodes='more.csv').to_parquet('p')")
+    pd.concat([nodes, new])[nodes.columns[::-1]].drop(columns="plan").to_csv(
+        "more.csv", index=False
+    )
+    python(
+        "import vicinal; vicinal.load('run').predict(edges='edges.csv', nodes='more.csv').to_parquet('p')"
+    )
     after = pd.read_parquet("p")
     pd.testing.assert_frame_equal(after[:-1], model.predictions, check_dtype=False)
     assert after.filter(like="_prob_").iloc[-1].sum() == pytest.approx(1)
-    assert list(after.filter(like="_prob_")) == [f"plan_prob_{c}" for c in ("family", "freelance", "retail")]
+    assert list(after.filter(like="_prob_")) == [
+        f"plan_prob_{c}" for c in ("family", "freelance", "retail")
+    ]
     with pytest.raises(InputError, match="'age'"):
         model.predict(edges="edges.csv", nodes=nodes.drop(columns="age"))
     with pytest.raises(InputError, match="pass --edges"):
@@ -66,7 +72,9 @@ def test_test_labels_never_reach_the_model(example):
     nodes, edges = example
     nodes["split"] = np.array(["train", "Valid", "test"])[np.arange(len(nodes)) % 3]
     scrambled = nodes.assign(plan=nodes["plan"].where(nodes["split"] != "test", "retail"))
-    first, second = (quick_fit(edges=edges, nodes=n, target="plan", epochs=20) for n in (nodes, scrambled))
+    first, second = (
+        quick_fit(edges=edges, nodes=n, target="plan", epochs=20) for n in (nodes, scrambled)
+    )
     assert first.predictions.equals(second.predictions)
     assert first.metrics["test"] != second.metrics["test"]
     assert first.evaluate(edges=edges, nodes=nodes) == first.metrics["test"]
@@ -79,7 +87,7 @@ def test_mixed_targets_with_blanks():
         "price": 1e6 + 1e4 * a,
         "high": b > 0,
         "band": np.digitize(a, [-0.5, 0.5]),
-        "tags": np.where(a > 0, "up", "down").astype(object) + np.where(b > 0, "|right", ""),
+        "tags": np.where(a > 0, "up", "down").astype(object) + np.where(b > 0, "|west", ""),
     }
     nodes = pd.DataFrame({"id": range(500), "a": a, "b": b})
     for name, values in targets.items():
@@ -95,7 +103,12 @@ def test_mixed_targets_with_blanks():
 
 def test_an_unknown_class_counts_as_wrong(example):
     nodes, edges = example
-    assert quick_fit(**FILES, target="plan").evaluate(edges=edges, nodes=nodes.assign(plan="gold"))["accuracy"] == 0
+    assert (
+        quick_fit(**FILES, target="plan").evaluate(edges=edges, nodes=nodes.assign(plan="gold"))[
+            "accuracy"
+        ]
+        == 0
+    )
 
 
 def test_batches_of_one_with_batch_normalisation():
@@ -109,20 +122,32 @@ def test_batches_of_one_with_batch_normalisation():
 
 def test_invalid_molecules_keep_their_rows(caplog):
     smiles = ["CCO", "C1CC", "", "C", "C(C)(C)(C)(C)C"]
-    table = {"smiles": [*smiles, "O", "[Na+].[Cl-]"], "y": [1.5, 1e9, 1e9, 2, 1e9, 3, 4], "leak": range(7)}
+    table = {
+        "smiles": [*smiles, "O", "[Na+].[Cl-]"],
+        "y": [1.5, 1e9, 1e9, 2, 1e9, 3, 4],
+        "leak": range(7),
+    }
     model = quick_fit(table, target="y")
     assert "rows 2 ('C1CC'), 3 (''), 5 (" in caplog.text
     assert model.encoding.targets[0].mean < 5
     assert not model.encoding.graphs.encoders
     result = model.predict(write("new.csv", "smiles\n" + "\n".join(smiles)))
     assert result["smiles"].tolist() == smiles
-    assert result["y_pred"].isna().tolist() == (result["note"] != "").tolist() == [False, True, True, False, True]
+    assert (
+        result["y_pred"].isna().tolist()
+        == (result["note"] != "").tolist()
+        == [False, True, True, False, True]
+    )
     assert model.predict({"smiles": ["C1CC"]})["y_pred"].isna().all()
 
 
 def test_a_named_column_of_a_molecule_table_is_a_feature():
     heat = np.random.default_rng(0).normal(size=120)
-    table = {"smiles": ["C" * (1 + k % 20) + "O" * (k // 20) for k in range(120)], "t": heat, "y": 3 * heat}
+    table = {
+        "smiles": ["C" * (1 + k % 20) + "O" * (k // 20) for k in range(120)],
+        "t": heat,
+        "y": 3 * heat,
+    }
     assert quick_fit(table, target="y", feature="t", epochs=30).metrics["test"]["r2"] > 0.6
 
 
@@ -171,7 +196,9 @@ def test_adam_equals_pytorchs():
     ours, theirs = torch.nn.Linear(3, 2), torch.nn.Linear(3, 2)
     theirs.load_state_dict(ours.state_dict())
     mine = Adam(ours, Schedule(weight_decay=0.1, decayed="first"))
-    other = torch.optim.Adam([{"params": [theirs.weight], "weight_decay": 0.1}, {"params": [theirs.bias]}], 0.05)
+    other = torch.optim.Adam(
+        [{"params": [theirs.weight], "weight_decay": 0.1}, {"params": [theirs.bias]}], 0.05
+    )
     for x in torch.randn(5, 4, 3):
         other.zero_grad()
         (ours(x).square().sum() + theirs(x).square().sum()).backward()

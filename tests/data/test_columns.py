@@ -112,15 +112,18 @@ def test_a_stray_cell_in_a_numeric_target_is_refused():
 def test_splits_are_stratified_and_train_on_every_class(sizes, seed):
     strata = np.repeat(np.arange(len(sizes)), sizes)
     items = np.arange(len(strata))
-    split = splits.random_split(items, strata, None, seed)
+    split = splits.Splitter(items, strata).random(seed)
     assert sorted(np.concatenate(split)) == items.tolist()
     assert set(strata[split.train]) == set(strata)
-    assert np.abs(np.bincount(strata[split.test], minlength=len(sizes)) - 0.15 * np.array(sizes)).max() < 3
-    assert all(map(np.array_equal, split, splits.random_split(items, strata, None, seed)))
+    assert (
+        np.abs(np.bincount(strata[split.test], minlength=len(sizes)) - 0.15 * np.array(sizes)).max()
+        < 3
+    )
+    assert all(map(np.array_equal, split, splits.Splitter(items, strata).random(seed)))
 
 
 def test_a_group_stays_on_one_side_and_seeds_differ():
     items = np.arange(300)
-    first, second = (splits.random_split(items, items % 2, items // 3, seed) for seed in (0, 1))
+    first, second = (splits.Splitter(items, items % 2, items // 3).random(seed) for seed in (0, 1))
     assert sum(len(set(part // 3)) for part in first) == 100
     assert set(first.test) != set(second.test)

@@ -9,11 +9,16 @@ IDS = ["007", "7", "NA", "9007199254740993", "9007199254740992"]
 
 
 def source(edges, *nodes, **options):
-    files = [write(f"n{place}.{'json' if text[0] == '{' else 'csv'}", text) for place, text in enumerate(nodes)]
+    files = [
+        write(f"n{place}.{'json' if text[0] == '{' else 'csv'}", text)
+        for place, text in enumerate(nodes)
+    ]
     return read(Request(edges=write("e.csv", edges), nodes=files, **options))
 
 
-@pytest.mark.parametrize("header", ["source,target", "From,To", "node_1,node_2", "payer,payee", "x,y"])
+@pytest.mark.parametrize(
+    "header", ["source,target", "From,To", "node_1,node_2", "payer,payee", "x,y"]
+)
 def test_direction(header):
     graph = source(f"{header}\na,b\nb,c\n", directed=True).graph
     assert ops.aggregate(graph, column(1, 10, 100)).flatten().tolist() == [0, 1, 10]
@@ -84,7 +89,9 @@ def test_an_edge_is_never_lost_as_a_header():
 
 def test_many_graphs_from_tables():
     options = {"graph_column": "g", "graphs": write("g.csv", "g,y\nB,1\nA,0\n")}
-    local = source("g,src,dst\nA,0,1\nB,1,0\n", "g,id,x\nA,0,1\nB,0,2\nA,1,3\nB,1,4\nB,2,5\n", **options)
+    local = source(
+        "g,src,dst\nA,0,1\nB,1,0\n", "g,id,x\nA,0,1\nB,0,2\nA,1,3\nB,1,4\nB,2,5\n", **options
+    )
     shared = source("src,dst\np,r\ns,q\n", "g,id,x\nA,p,1\nB,q,2\nA,r,3\nB,s,4\nB,t,5\n", **options)
     for found in (local, shared):
         assert found.graph.offsets.tolist() == [0, 3, 5]

@@ -30,7 +30,9 @@ FORMS = {
     "empty rows": CLEAN.replace("\n7", "\n\n,,\n7") + ",,\n\n",
     "empty columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
     "short rows": CLEAN.replace("NA,", "NA"),
-    "quoted": "".join(",".join(f'"{c}"' for c in line.split(",")) + "\n" for line in CLEAN.splitlines()),
+    "quoted": "".join(
+        ",".join(f'"{c}"' for c in line.split(",")) + "\n" for line in CLEAN.splitlines()
+    ),
 }
 
 
@@ -53,7 +55,14 @@ def test_containers():
     frame.to_parquet("t.parquet")
     frame.to_json("t.json", orient="records")
     Path("t.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
-    for source in ("t.parquet", "t.json", "t.csv.gz", frame, frame.set_index("id"), pa.table(frame)):
+    for source in (
+        "t.parquet",
+        "t.json",
+        "t.csv.gz",
+        frame,
+        frame.set_index("id"),
+        pa.table(frame),
+    ):
         assert cells_of(source) == EXPECTED
 
 

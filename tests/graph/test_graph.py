@@ -55,7 +55,11 @@ def test_bad_structure_is_refused(arguments, message):
 
 
 def test_a_graph_cannot_be_changed():
-    src, dst, weight = torch.tensor([0], dtype=torch.int32), np.array([1], np.int32), np.array([2.0])
+    src, dst, weight = (
+        torch.tensor([0], dtype=torch.int32),
+        np.array([1], np.int32),
+        np.array([2.0]),
+    )
     graph = Graph.from_edges(src, dst, 3, weight)
     src[0], dst[0], weight[0] = 2, 2, 9
     graph.edges()[0].fill_(2)

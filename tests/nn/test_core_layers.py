@@ -84,7 +84,10 @@ def test_sage_equation(inputs, outputs, aggregator):
 
 def test_sage_lstm_equals_torch_lstm_over_the_ordered_neighbours():
     graph, x = random_graph(edges=25), features(9, 3)
-    ours, lstm = randomised(nn.SAGEConv(3, 2, "lstm", pool_width=4)).lstm, torch.nn.LSTM(3, 4).double()
+    ours, lstm = (
+        randomised(nn.SAGEConv(3, 2, "lstm", pool_width=4)).lstm,
+        torch.nn.LSTM(3, 4).double(),
+    )
     tensors = ours.from_input.weight, ours.from_state, ours.from_input.bias, torch.zeros(16)
     lstm.load_state_dict(dict(zip(lstm.state_dict(), tensors, strict=True)))
     expected = torch.zeros(9, 4).double()
@@ -114,20 +117,32 @@ def test_gin_equation(inputs, outputs, norm):
     graph, x = random_graph(weighted=True, directed=True), features(9, inputs)
     conv = randomised(nn.GINConv(inputs, outputs, learn_eps=True, norm=norm, edge_width=2)).train()
     edge_attr = features(graph.num_edges, 2)
-    edges = torch.zeros(9, 2).double().index_add(0, graph.edges()[1], edge_attr * graph.edge_weights()[:, None])
+    edges = (
+        torch.zeros(9, 2)
+        .double()
+        .index_add(0, graph.edges()[1], edge_attr * graph.edge_weights()[:, None])
+    )
     h = torch.cat([((1 + conv.eps) * EYE + adjacency(graph)) @ x, edges], dim=1)
     if norm:
         for linear, bn in ((conv.first, conv.first_norm), (conv.second, conv.second_norm)):
-            h = F.batch_norm(h @ linear.weight.T, None, None, bn.weight, bn.bias, training=True).relu()
+            h = F.batch_norm(
+                h @ linear.weight.T, None, None, bn.weight, bn.bias, training=True
+            ).relu()
     else:
-        h = F.linear(F.linear(h, conv.first.weight, conv.first.bias).relu(), conv.second.weight, conv.second.bias)
+        h = F.linear(
+            F.linear(h, conv.first.weight, conv.first.bias).relu(),
+            conv.second.weight,
+            conv.second.bias,
+        )
     assert_close(conv(graph, x, edge_attr), h)
 
 
 def test_layers_agree_with_pyg():
     pyg = pytest.importorskip("torch_geometric.nn")
     graph, x = random_graph(directed=True), features(9, 6)
-    gcn, gat, gin, pool = (randomised(LAYERS[name]()) for name in ("gcn", "gat", "gin", "sage-max-pool"))
+    gcn, gat, gin, pool = (
+        randomised(LAYERS[name]()) for name in ("gcn", "gat", "gin", "sage-max-pool")
+    )
     mlp = torch.nn.Sequential(gin.first, torch.nn.ReLU(), gin.second)
     their_gin = pyg.GINConv(torch.nn.Identity(), eps=gin.eps.item())
     their_gin.nn = mlp

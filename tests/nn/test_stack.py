@@ -37,7 +37,11 @@ def test_residuals_and_norms():
 
 def test_jumps_and_residuals_work_on_blocks():
     graph, x = random_graph(30, 40), features(30, 4)
-    net = randomised(vicinal.build("sage", 4, 2, hidden=4, layers=3, jump="concat", jump_input=True, residual="identity"))
+    net = randomised(
+        vicinal.build(
+            "sage", 4, 2, hidden=4, layers=3, jump="concat", jump_input=True, residual="identity"
+        )
+    )
     blocks = full_blocks(graph, [5, 2], 3)
     assert_close(net(blocks, x[blocks.input_nodes]), net(graph, x)[[5, 2]])
     with pytest.raises(InputError, match="2 blocks"):
@@ -60,7 +64,10 @@ def test_a_users_layer_is_given_dense_rows():
 def test_gin_is_as_sharp_as_one_wl_and_no_sharper():
     ring = undirected(*[(k, (k + 1) % 6) for k in range(6)], nodes=6)
     triangles = undirected((0, 1), (1, 2), (2, 0), (3, 4), (4, 5), (5, 3), nodes=6)
-    path, star = undirected((0, 1), (1, 2), (2, 3), nodes=4), undirected((0, 1), (0, 2), (0, 3), nodes=4)
+    path, star = (
+        undirected((0, 1), (1, 2), (2, 3), nodes=4),
+        undirected((0, 1), (0, 2), (0, 3), nodes=4),
+    )
     net = randomised(vicinal.build("gin", 1, 3, task="graph", hidden=16))
     out = net(batch([ring, triangles, path, star]), torch.ones(20, 1).double())
     assert_close(out[0], out[1])

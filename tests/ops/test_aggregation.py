@@ -2,7 +2,16 @@ import math
 
 import pytest
 import torch
-from helpers import WIDTHS, adjacency, arcs, assert_fast_equals_plain, awkward_graphs, column, random_graph, strided
+from helpers import (
+    WIDTHS,
+    adjacency,
+    arcs,
+    assert_fast_equals_plain,
+    awkward_graphs,
+    column,
+    random_graph,
+    strided,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
@@ -26,7 +35,9 @@ def test_fast_equals_plain(reduce, graph, width, ties):
 def test_learned_weights_and_addend(graph, width, heads, whole):
     add = strided(graph.num_dst, width * heads) if whole else strided(width * heads)
     x, weight = strided(graph.num_src, width * heads), strided(graph.num_edges, heads)
-    assert_fast_equals_plain(lambda x, w, add: ops.aggregate(graph, x, weight=w, add=add), x, weight, add)
+    assert_fast_equals_plain(
+        lambda x, w, add: ops.aggregate(graph, x, weight=w, add=add), x, weight, add
+    )
     assert_fast_equals_plain(lambda w: ops.aggregate(graph, x.to(w.dtype), weight=w), weight)
     assert_fast_equals_plain(lambda x: ops.aggregate(graph, x, weight=weight), x)
 
@@ -36,7 +47,12 @@ def test_edge_dot(graph, width, heads):
     source, target = strided(graph.num_src, width * heads), strided(graph.num_dst, width * heads)
     assert_fast_equals_plain(lambda s, t: ops.edge_dot(graph, s, t, heads), source, target)
     src, dst = graph.edges()
-    assert_close(ops.edge_dot(graph, source, target)[:, 0], (source[src] * target[dst]).sum(1), atol=1e-4, rtol=0)
+    assert_close(
+        ops.edge_dot(graph, source, target)[:, 0],
+        (source[src] * target[dst]).sum(1),
+        atol=1e-4,
+        rtol=0,
+    )
 
 
 def test_rows_added_to_their_own_aggregate():
@@ -49,7 +65,9 @@ def test_plain_sum_and_mean_equal_the_dense_product(graph):
     x, dense = torch.randn(graph.num_src, 3).double(), adjacency(graph)
     assert_close(ops.aggregate(graph, x), dense @ x)
     if graph.weight is None:
-        assert_close(ops.aggregate(graph, x, "mean"), dense @ x / dense.sum(1, keepdim=True).clamp(min=1))
+        assert_close(
+            ops.aggregate(graph, x, "mean"), dense @ x / dense.sum(1, keepdim=True).clamp(min=1)
+        )
 
 
 @pytest.mark.parametrize("reduce", REDUCTIONS)
@@ -65,7 +83,9 @@ def test_learned_weights_follow_the_given_order():
 
 
 @both_paths
-@pytest.mark.parametrize(("reduce", "expected"), [("sum", -8), ("mean", -4), ("max", -3), ("min", -5)])
+@pytest.mark.parametrize(
+    ("reduce", "expected"), [("sum", -8), ("mean", -4), ("max", -3), ("min", -5)]
+)
 def test_nodes_that_receive_nothing_get_zero(dtype, reduce, expected):
     x = column(-3, -5, 9, 4, dtype=dtype).requires_grad_()
     out = ops.aggregate(arcs((0, 2), (1, 2), nodes=4), x, reduce)
@@ -78,7 +98,9 @@ def test_nodes_that_receive_nothing_get_zero(dtype, reduce, expected):
 @pytest.mark.parametrize("reduce", REDUCTIONS)
 @pytest.mark.parametrize("form", [torch.clone, torch.Tensor.to_sparse, SparseRows.of])
 def test_messages_run_from_source_to_target(dtype, reduce, form):
-    out = ops.aggregate(arcs((1, 2), (0, 1), nodes=3), form(column(1, 10, 100, dtype=dtype)), reduce)
+    out = ops.aggregate(
+        arcs((1, 2), (0, 1), nodes=3), form(column(1, 10, 100, dtype=dtype)), reduce
+    )
     assert out.flatten().tolist() == [0, 1, 10]
 
 

@@ -1,6 +1,14 @@
 import pytest
 import torch
-from helpers import WIDTHS, arcs, assert_fast_equals_plain, awkward_graphs, column, random_graph, strided
+from helpers import (
+    WIDTHS,
+    arcs,
+    assert_fast_equals_plain,
+    awkward_graphs,
+    column,
+    random_graph,
+    strided,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close

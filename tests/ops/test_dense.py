@@ -31,7 +31,9 @@ def test_linear(rows, inputs, outputs, whole):
 def test_sparse_linear(rows, inputs, outputs, density):
     x = SparseRows.of(torch.randn(rows, inputs) * (torch.rand(rows, inputs) < density))
     weight, bias = strided(outputs, inputs), strided(outputs)
-    assert_fast_equals_plain(lambda v, *rest: ops.linear(x.with_values(v), *rest), x.values, weight, bias)
+    assert_fast_equals_plain(
+        lambda v, *rest: ops.linear(x.with_values(v), *rest), x.values, weight, bias
+    )
     assert_fast_equals_plain(lambda w: ops.linear(x.to(w.dtype), w), weight)
     assert_close(ops.linear(x, weight, bias), F.linear(dense(x), weight, bias), atol=1e-3, rtol=0)
 
@@ -45,7 +47,9 @@ def test_sparse_features_are_never_made_dense():
 
 @given(ROWS, WIDTHS, st.sampled_from(["relu", "elu", "none"]))
 def test_activation(rows, width, name):
-    assert_fast_equals_plain(lambda x, b: ops.activate(x, name, bias=b), strided(rows, width), strided(width))
+    assert_fast_equals_plain(
+        lambda x, b: ops.activate(x, name, bias=b), strided(rows, width), strided(width)
+    )
 
 
 @pytest.mark.parametrize("name", ["relu", "none"])
@@ -63,13 +67,18 @@ def test_dropout_keeps_the_right_share_independently(name, rate):
 
 
 def test_activation_keeps_nan():
-    assert ops.activate(torch.tensor([[math.nan, -1]]), dropout=0.5).isnan().tolist() == [[True, False]]
+    assert ops.activate(torch.tensor([[math.nan, -1]]), dropout=0.5).isnan().tolist() == [
+        [True, False]
+    ]
 
 
 @pytest.mark.parametrize("producer", ["linear", "torch", "hooked", "used twice"])
 def test_compressed_activation_equals_the_dense_one(producer):
     """Its gradient is compressed too, which PyTorch's own operations must not notice."""
-    leaves = [torch.randn(*shape, requires_grad=True) for shape in ((8200, 20), (131, 20), (131,), (70, 131))]
+    leaves = [
+        torch.randn(*shape, requires_grad=True)
+        for shape in ((8200, 20), (131, 20), (131,), (70, 131))
+    ]
     results = []
     for compress in (False, True):
         torch.manual_seed(1)
@@ -79,7 +88,9 @@ def test_compressed_activation_equals_the_dense_one(producer):
             z.register_hook(lambda grad: grad.mul_(2))
         hidden = ops.activate(z, bias=bias, dropout=0.4, compress=compress)
         assert isinstance(hidden, SparseRows) == compress
-        loss = ops.linear(hidden, second).square().mean() + (z.mean() if producer == "used twice" else 0)
+        loss = ops.linear(hidden, second).square().mean() + (
+            z.mean() if producer == "used twice" else 0
+        )
         results.append([dense(hidden), *torch.autograd.grad(loss, leaves)])
     assert_close(results[1], results[0], atol=1e-3, rtol=1e-4)
 
@@ -91,7 +102,9 @@ def test_batch_norm(rows, width, relu):
         out = ops.batch_norm(x, weight, bias, *running, training=True, relu=relu)
         return torch.cat([out, torch.stack(running)])
 
-    assert_fast_equals_plain(normalise, strided(rows, width) + 10, strided(width), strided(width), tolerance=2e-3)
+    assert_fast_equals_plain(
+        normalise, strided(rows, width) + 10, strided(width), strided(width), tolerance=2e-3
+    )
 
 
 @given(st.sampled_from([1, 9, 600]), WIDTHS)

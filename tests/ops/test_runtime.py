@@ -77,7 +77,9 @@ print(torch.get_num_threads(), dict(os.environ) == before)
 def test_kernels_are_cached_on_disk_and_run_where_nothing_can_be_written(tmp_path):
     """A file stands where each cache folder would go, which stops even root from writing."""
     copy = tmp_path / "site" / "vicinal"
-    shutil.copytree(Path(vicinal.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        Path(vicinal.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__")
+    )
     (copy / "kernels" / "cpu" / "__pycache__").touch()
     (tmp_path / "blocked").touch()
     code = """

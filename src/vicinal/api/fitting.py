@@ -16,15 +16,14 @@ from vicinal.api.model import Model
 from vicinal.data.source import Request, as_list
 from vicinal.data.splits import Split
 from vicinal.data.tables import TableLike
-from vicinal.errors import InputError, unknown
+from vicinal.errors import InputError
 from vicinal.files import PathLike
 from vicinal.methods.registry import Settings
-from vicinal.tasks import TASKS
 from vicinal.training.runtime import find_device, using_threads
 
 log = logging.getLogger(__name__)
 
-DEFAULT_METHODS = {"node": "sage", "graph": "gin"}
+DEFAULT_METHODS = {"node": "sage", "graph": "gin", "edge": "sage"}
 
 
 def fit(
@@ -50,9 +49,10 @@ def fit(
 
     Args:
         data: One file or folder that holds everything, or the name of a known data set.
-        target: The columns to predict. Rows where they are blank are only predicted.
+        target: The columns to predict. Rows where they are blank are only predicted. With none,
+            `sage` learns node embeddings.
         target_kind: `classes`, `labels` or `number`, if it is not to be inferred.
-        task: `node` or `graph`; the data usually says which.
+        task: `node`, `graph` or `edge`; the data usually says which.
         method: A name from `vicinal methods`.
         set: The method's options and the training options. They may also be given as keywords.
         baselines: Whether to score a constant and the no-graph model on the same split.
@@ -60,7 +60,7 @@ def fit(
         options: `edges`, `nodes`, `ignore` and the other fields of `vicinal.data.source.Request`.
     """
     started = time.perf_counter()
-    request, settings = separate(data, options, set)
+    request, settings = separate(data, options, set, target, task)
     seed, place = checked_seed(seed), find_device(device)
     chosen = methods.find(method) if method else None
     if chosen:
@@ -68,21 +68,24 @@ def fit(
     if out is not None:
         outputs.check_folder(Path(out).expanduser(), outputs.RUN_FILES, overwrite, request.files)
     with using_threads(threads):
-        experiment = read_experiment(request, target, target_kind, task)
+        # With nothing but edges there is no column to predict, so embeddings must be what is meant.
+        optional = chosen.unsupervised is not None if chosen else data is None and not request.nodes
+        experiment = Experiment.read(request, target_kind, ["node"] if optional else [])
+        supervised = bool(experiment.labelled.targets)
+        if not supervised:
+            log.info("There is no --target, so the model learns node embeddings from the graph.")
         chosen = chosen or methods.find(DEFAULT_METHODS[experiment.task])
         split = experiment.split(seed)
         trained = experiment.train(chosen, settings, split, seed, place, progress, announce=True)
         model, history = trained.model, trained.history
         interrupted, scores = history.interrupted, {}
-        if baselines and not interrupted:
+        if baselines and supervised and not interrupted:
             interrupted = _score_baselines(
                 scores, experiment, trained, split, seed, place, progress
             )
     if interrupted:
         log.warning(f"Interrupted. Keeping the best model so far, from epoch {history.best_epoch}.")
-    heads = model.heads
-    columns = heads.columns(heads.estimates(trained.outputs))
-    model.predictions = outputs.frame(experiment.source, columns, trained.outputs)
+    model.predictions = model.table(experiment.source, trained.outputs, embeddings=not supervised)
     model.metrics = {
         "method": model.method,
         "task": model.task,
@@ -96,40 +99,31 @@ def fit(
         "interrupted": interrupted,
     }
     if out is not None:
-        model_path, predictions_path, metrics_path = (Path(out) / n for n in outputs.RUN_FILES)
-        model.save(model_path)
-        outputs.write_table(model.predictions, predictions_path)
-        outputs.write_json(model.metrics, metrics_path)
+        table = "predictions.csv" if supervised else "embeddings.csv"
+        model.save(Path(out) / "model.vicinal")
+        outputs.write_table(model.predictions, Path(out) / table)
+        outputs.write_json(model.metrics, Path(out) / "metrics.json")
     return model
 
 
 def separate(
-    data: TableLike, options: dict[str, Any], settings: Settings | None
+    data: TableLike,
+    options: dict[str, Any],
+    settings: Settings | None,
+    target: str | Sequence[str] | None,
+    task: str | None,
 ) -> tuple[Request, Settings]:
     """Tell the keywords that say what to read from those that set a method's options."""
     reading = {name: value for name, value in options.items() if name in Request.names()}
     rest = {name: value for name, value in options.items() if name not in reading}
-    return Request(data=data, **reading), {**(settings or {}), **rest}
+    targets = [str(name) for name in as_list(target)]
+    return Request(data=data, task=task, targets=targets, **reading), {**(settings or {}), **rest}
 
 
 def checked_seed(seed: int) -> int:
     if not 0 <= operator.index(seed) < 2**63:
         raise InputError(f"The seed must be a whole number from 0 to 2^63 - 1, not {seed}.")
     return int(seed)
-
-
-def read_experiment(
-    request: Request, target: str | Sequence[str] | None, kind: str | None, task: str | None
-) -> Experiment:
-    if task is not None and task not in TASKS:
-        raise unknown("task", task, TASKS)
-    experiment = Experiment.read(request, [str(name) for name in as_list(target)], kind)
-    if task not in (None, experiment.task):
-        raise InputError(
-            f"This data sets the {experiment.task} task, not the {task} task. Many small graphs "
-            "come as a SMILES table, a TU folder, or tables with --graph-column and --graphs."
-        )
-    return experiment
 
 
 def _score_baselines(

@@ -21,7 +21,7 @@ from vicinal.files import PathLike, reading
 from vicinal.methods import Shape
 from vicinal.nn import Network
 from vicinal.options import Options
-from vicinal.tasks import TASKS
+from vicinal.tasks import task_for
 from vicinal.tasks.heads import Heads
 from vicinal.tasks.metrics import Metrics
 from vicinal.training import Schedule
@@ -43,7 +43,8 @@ class Model:
     Attributes:
         network: The `torch.nn.Module`.
         metrics: What `metrics.json` holds.
-        predictions: Straight after `fit`, the predictions for the rows that it read.
+        predictions: Straight after `fit`, the predictions for the rows that it read or, with no
+            target, their embeddings.
     """
 
     method: str
@@ -65,17 +66,30 @@ class Model:
 
     def predict(self, data: TableLike = None, **options: Any) -> "DataFrame":
         """A row for each input row: its id, the predictions, and a note if there are none."""
-        _, source, rows = self._run(self.network.outputs_of, data, options)
-        return outputs.frame(source, self.heads.columns(self.heads.estimates(rows)), rows)
+        self._require_targets()
+        return self.table(*self._run(self.network.outputs_of, data, options)[1:], embeddings=False)
 
     def embed(self, data: TableLike = None, **options: Any) -> "DataFrame":
         """A row for each input row: its id, and the vector that its prediction is made from."""
-        _, source, rows = self._run(self.network.embedding_of, data, options)
-        columns = {f"embedding_{place}": values for place, values in enumerate(rows.numpy().T)}
+        return self.table(*self._run(self.network.embedding_of, data, options)[1:], embeddings=True)
+
+    def table(self, source: Source, rows: Tensor, *, embeddings: bool) -> "DataFrame":
+        """The network's rows for a source's items, as the user sees them."""
+        if embeddings:
+            columns = {f"embedding_{place}": values for place, values in enumerate(rows.numpy().T)}
+        else:
+            columns = self.heads.columns(self.heads.estimates(rows))
         return outputs.frame(source, columns, rows)
+
+    def _require_targets(self) -> None:
+        if not self.encoding.targets:
+            raise InputError(
+                "This model was trained without a target. Use `embed` for its vectors."
+            )
 
     def evaluate(self, data: TableLike = None, **options: Any) -> Metrics:
         """Metrics on the rows that have a target; only on the test rows, if the data has a split."""
+        self._require_targets()
         request, source, rows = self._run(self.network.outputs_of, data, options)
         values = self.encoding.target_values(source)
         marked = split_column(source, request)
@@ -95,13 +109,18 @@ class Model:
     ) -> tuple[Request, Source, Tensor]:
         device = find_device(options.pop("device", "cpu"))
         with using_threads(options.pop("threads", None)):
-            learned = self.encoding.roles | {"task": self.task}
-            request = Request.of({"data": data, **options}, learned=learned)
+            request = Request.of(
+                {"data": data, **options}, learned=self.encoding.roles, task=self.task
+            )
             source = read(request)
             self.network.to(device).eval()
             prepared = self.network.prepare(self.encoding.inputs(source).to(device))
             items = np.arange(source.items.length)
-            return request, source, TASKS[self.task].run(forward, prepared, items).cpu()
+            return (
+                request,
+                source,
+                task_for(self.task, self.network).run(forward, prepared, items).cpu(),
+            )
 
     def describe(self) -> dict[str, Any]:
         return {

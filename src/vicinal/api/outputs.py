@@ -16,7 +16,7 @@ from vicinal.files import PathLike, replacing
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-RUN_FILES = "model.vicinal", "predictions.csv", "metrics.json"
+RUN_FILES = "model.vicinal", "predictions.csv", "embeddings.csv", "metrics.json"
 _FORMULA = r"(?s)\s*(=|[-+@].*[(|!])"
 
 

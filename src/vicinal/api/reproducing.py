@@ -9,7 +9,6 @@ import numpy as np
 
 from vicinal import methods
 from vicinal.api.experiment import Experiment
-from vicinal.data import splits
 from vicinal.data.source import Request
 from vicinal.data.splits import Split
 from vicinal.errors import InputError, listing
@@ -42,14 +41,16 @@ def reproduce(
     settings, place = {**recipe.settings, **(set or {})}, find_device(device)
     unit = 1 if recipe.metric in LOWER_IS_BETTER else 100
     scores: dict[str, list[float]] = {"validation": [], "test": []}
+    tests = []
     with using_threads(threads):
-        experiment = Experiment.read(Request(data=recipe.dataset), [], None)
+        experiment = Experiment.read(Request(data=recipe.dataset, every=recipe.every))
         for seed, split in _runs(experiment, recipe, seeds):
             trained = experiment.train(record, settings, split, seed, place)
             if trained.history.interrupted:
                 raise KeyboardInterrupt
             for part, own in scores.items():
                 own.append(unit * trained.model.metrics[part][recipe.metric])
+            tests.append(trained.model.metrics["test"])
             log.info(f"Run {len(scores['test'])}: {recipe.metric} {scores['test'][-1]:.4g}")
     return {
         "method": record.name,
@@ -61,6 +62,11 @@ def reproduce(
         "paper_protocol": recipe.protocol,
         "split": recipe.split,
         "scores": scores["test"],
+        "by_target": {
+            name.rpartition("/")[0]: unit * float(np.mean([test[name] for test in tests]))
+            for name in tests[0]
+            if name.endswith(f"/{recipe.metric}")
+        },
         "validation_mean": float(np.mean(scores["validation"])),
         "settings": settings,
         "seconds": round(time.perf_counter() - started, 1),
@@ -69,9 +75,13 @@ def reproduce(
 
 def _recipe(method: Method, dataset: str) -> Recipe:
     for recipe in method.recipes:
-        if recipe.dataset == dataset.casefold():
+        if (recipe.name or recipe.dataset) == dataset.casefold():
             return recipe
-    known = [f"{m.name} {recipe.dataset}" for m in methods.catalogue() for recipe in m.recipes]
+    known = [
+        f"{m.name} {recipe.name or recipe.dataset}"
+        for m in methods.catalogue()
+        for recipe in m.recipes
+    ]
     own = [entry for entry in known if entry.startswith(f"{method.name} ")]
     raise InputError(
         f"There is no recipe for {method.name} on {dataset}. There are: {listing(own or known, 60)}."
@@ -80,12 +90,10 @@ def _recipe(method: Method, dataset: str) -> Recipe:
 
 def _runs(experiment: Experiment, recipe: Recipe, seeds: int) -> Iterator[tuple[int, Split]]:
     kind, _, size = recipe.split.partition(":")
-    labelled, groups = experiment.labelled, experiment.source.groups
     for seed in range(seeds):
-        if kind == "public":
+        if kind == "folds":
+            yield from ((seed, split) for split in experiment.folds(int(size), seed))
+        elif kind == "public":
             yield seed, experiment.split(seed)
         else:
-            yield (
-                seed,
-                splits.random_split(labelled.items, labelled.strata, groups, seed, float(size)),
-            )
+            yield seed, experiment.splitter.random(seed, float(size))

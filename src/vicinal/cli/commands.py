@@ -23,29 +23,37 @@ def example(folder: str) -> None:
     print(f"  vicinal train --edges {edges} --nodes {nodes} --target plan")
 
 
-def train(out: str | None = None, set: Any = (), **options: Any) -> None:
+def _folder(out: str | None, stem: str, options: dict[str, Any]) -> Path:
     from vicinal.api import outputs
 
-    folder = (
-        Path(out)
-        if out
-        else Path("run")
-        if options.get("overwrite")
-        else outputs.unused_folder("run")
-    )
-    model = vicinal.fit(
-        out=folder, set=dict(set), progress=log.isEnabledFor(logging.INFO), **options
-    )
+    return Path(out or stem) if out or options.get("overwrite") else outputs.unused_folder(stem)
+
+
+def compare(out: str | None = None, set: Any = (), **options: Any) -> None:
+    folder, progress = _folder(out, "compare", options), log.isEnabledFor(logging.INFO)
+    table = vicinal.compare(out=folder, set=dict(set), progress=progress, **options)
+    print(columns([list(table.columns), *table.itertuples(index=False)]))
+    print(f"\nWritten to {folder / 'compare.csv'}, and fold by fold to {folder / 'folds.csv'}")
+
+
+def train(out: str | None = None, set: Any = (), **options: Any) -> None:
+    folder, progress = _folder(out, "run", options), log.isEnabledFor(logging.INFO)
+    model = vicinal.fit(out=folder, set=dict(set), progress=progress, **options)
     metrics = model.metrics
     names = [name for name in metrics["test"] or metrics["validation"] if "/" not in name]
-    scored = {(model.method, part): metrics[part] for part in ("validation", "test")}
+    scored = {
+        (model.method, part): metrics[part] for part in ("validation", "test") if metrics[part]
+    }
     for name, scores in metrics["baselines"].items():
         if name != model.method:
             scored[f"{name} (no graph)", "test"] = scores["test"]
     rows = [[*label, *(scores.get(name, "") for name in names)] for label, scores in scored.items()]
     print(columns([["", "", *names], *rows]))
     print(f"\nModel:       {folder / 'model.vicinal'}")
-    print(f"Predictions: {folder / 'predictions.csv'}")
+    if model.encoding.targets:
+        print(f"Predictions: {folder / 'predictions.csv'}")
+    else:
+        print(f"Embeddings:  {folder / 'embeddings.csv'}")
     print(f"Metrics:     {folder / 'metrics.json'}")
     if metrics["interrupted"]:
         raise KeyboardInterrupt
@@ -125,5 +133,7 @@ def reproduce(as_json: bool = False, set: Any = (), **options: Any) -> None:
         f"{result['method']} on {result['dataset']}: {result['metric']} {result['mean']:.4g} "
         f"+- {result['std']:.2g} over {len(result['scores'])} runs"
     )
+    if result["by_target"]:
+        print(columns(list(result["by_target"].items()), "  "))
     if result["paper"] is not None:
         print(f"paper: {result['paper']} ({result['paper_protocol']})")

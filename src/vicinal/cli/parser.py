@@ -18,7 +18,7 @@ def _add_data(parser: ArgumentParser) -> None:
         "data",
         nargs="?",
         metavar="DATA",
-        help="a SMILES table, a TU or Planetoid folder, an npz file, or a known data set's name",
+        help="a SMILES table, an SDF or npz file, a TU or Planetoid folder, or a known set's name",
     )
     add = parser.add_argument_group("tables (CSV, TSV, Parquet or JSON)").add_argument
     add("--edges", metavar="F", help="a row for each edge")
@@ -36,13 +36,16 @@ def _add_data(parser: ArgumentParser) -> None:
     add("--ignore", metavar="COL", action="append", help="not a feature")
     add("--feature", metavar="COL", action="append", help="a feature, even if it would be left out")
     add("--split-column", metavar="COL", help="train, validation or test")
+    add("--hydrogens", action="store_true", help="make a molecule's hydrogen atoms nodes")
     add("--directed", action="store_true", help="edges carry messages one way only")
 
 
 def _add_target(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--target", metavar="COL", action="append", help="a column to predict")
+    add("--task", help="node, graph or edge; inferred if not given")
     add("--target-kind", choices=["classes", "labels", "number"], help="inferred if not given")
+    add("--split", choices=["random", "scaffold"], help="scaffold keeps like molecules together")
     add("--seed", metavar="N", type=int, help="fixes the split and the training (default 0)")
 
 
@@ -88,13 +91,23 @@ def make_parser() -> ArgumentParser:
     _add_data(train)
     _add_target(train)
     add = train.add_argument
-    add("--task", help="node or graph; inferred if not given")
     add("--method", metavar="NAME", help="default: sage for nodes, gin for graphs")
     _add_settings(train)
     add("--out", metavar="DIR", help="default: run, or run-2 and so on if that exists")
     add("--overwrite", action="store_true", help="replace an earlier run in that folder")
     add("--no-baselines", dest="baselines", action="store_false", help="skip the no-graph models")
     _add_machine(train)
+
+    compare = command("compare", "cross-validate several methods on the same folds")
+    _add_data(compare)
+    _add_target(compare)
+    add = compare.add_argument
+    add("--methods", metavar="A,B,C", required=True)
+    add("--folds", metavar="K", type=int, help="default 5")
+    _add_settings(compare)
+    add("--out", metavar="DIR", help="default: compare, or compare-2 and so on if that exists")
+    add("--overwrite", action="store_true", help="replace an earlier comparison in that folder")
+    _add_machine(compare)
 
     for name, summary in (
         ("predict", "predict with a saved model, for old or new data"),

@@ -101,6 +101,9 @@ def _rows_above_table(rows: list[list[str]], separator: str) -> int:
     for index, row in enumerate(rows):
         if not counts[index] or len(row) < min(usual, 2) or (len(row) < usual - 1):
             continue
+        below = rows[index + 1 :]
+        if len(row) < usual and below and (not any(below[0]) or _is_header(below[0], below[1:])):
+            continue
         complete = separator != " " and len(row) == counts[index] == usual > 1
         if _is_comment(row) and not (complete and _names(row)):
             continue

@@ -19,6 +19,7 @@ from vicinal.data.targets import TARGETS, Amount, Classes, Target, fit_target
 from vicinal.errors import InputError, listing, unknown
 from vicinal.graph import Graph, Inputs, SparseRows, arrays
 from vicinal.graph.arrays import Array
+from vicinal.graph.derived import edge_to_node
 
 log = logging.getLogger(__name__)
 
@@ -47,14 +48,15 @@ class Labelled(NamedTuple):
             y = np.digitize(y, np.nanquantile(y, np.linspace(0, 1, bins + 1)[1:-1]))
         return np.nan_to_num(y, nan=-1)
 
-    def split(self, groups: Array | None, seed: int) -> Split:
+    def splitter(self, source: Source, request: Request) -> splits.Splitter:
         if len(self.items) < 2:
             raise InputError(
                 f"Only {len(self.items)} rows have a target, which is too few to learn."
             )
-        if self.parts is None:
-            return splits.random_split(self.items, self.strata, groups, seed)
-        return splits.given_split(self.parts, self.items, self.strata, groups, seed)
+        return splits.Splitter(self.items, self.strata, source.groups, request.split == "scaffold")
+
+
+NO_LABELS = Labelled([], [], None, [])
 
 
 def split_column(source: Source, request: Request) -> Column | None:
@@ -65,12 +67,14 @@ def split_column(source: Source, request: Request) -> Column | None:
     return next(found, None)
 
 
-def read_targets(source: Source, request: Request, names: list[str], kind: str | None) -> Labelled:
-    names = names or source.targets
+def read_targets(source: Source, request: Request, kind: str | None) -> Labelled:
+    names = request.targets or source.targets
     if not names:
         raise InputError(
             f"Name the column to predict with --target. {source.items.file} has: "
             f"{listing(source.items.columns, 40) or 'no columns besides its ids'}."
+            + " To learn embeddings without a target, pass --method sage."
+            * (source.level == "node")
         )
     columns = list({source.items[name].name: source.items[name] for name in names}.values())
     targets = [fit_target(column, kind) for column in columns]
@@ -88,6 +92,7 @@ class Encoding:
         graphs: Columns of whole graphs, which every node of a graph receives.
         degree: Whether nodes, having no features of their own, are described by their degree.
         normalise_rows: Whether each node's features are scaled to sum to 1.
+        positions: Whether 3D coordinates follow the features.
     """
 
     level: str
@@ -98,6 +103,7 @@ class Encoding:
     targets: list[Target]
     degree: bool
     normalise_rows: bool
+    positions: bool
 
     @classmethod
     def fit(
@@ -108,13 +114,18 @@ class Encoding:
         split: Split,
         *,
         use_edges: bool,
+        use_positions: bool = False,
         normalise_rows: bool = False,
     ) -> "Encoding":
         """Statistics leave out the validation and test items."""
         seen = np.ones(source.items.length, bool)
         seen[split.validation] = seen[split.test] = False
+        if labelled.parts is not None:
+            seen &= labelled.parts < 1
         graph = source.graph
-        seen_nodes = seen if source.level == "node" else seen[arrays.owners(graph.offsets)]
+        seen_nodes = seen if source.level == "node" else np.ones(graph.num_nodes, bool)
+        if source.level == "graph":
+            seen_nodes = seen[arrays.owners(graph.offsets)]
         tables = source.nodes, source.edges, source.graphs
         ignored, wanted = (
             _named(names, tables, source) for names in (request.ignore, request.feature)
@@ -130,7 +141,9 @@ class Encoding:
             return Schema.fit(table, rows, targets, [column.name for column in wanted])
 
         nodes, edges = schema(source.nodes, seen_nodes), Schema()
-        if use_edges and source.edges.columns and graph.num_edges:
+        if source.level == "edge":
+            edges = schema(source.edges, seen)
+        elif use_edges and source.edges.columns and graph.num_edges:
             edges = schema(source.edges, graph.in_given_order(seen_nodes[graph.targets]))
         elif source.edges.columns:
             edges = Schema(
@@ -142,8 +155,13 @@ class Encoding:
         ]
         roles = source.roles | {"has_edges": graph.num_edges > 0}
         degree = not any(block.shape[1] for block in nodes.encode(source.nodes.take(np.arange(0))))
-        graphs = schema(source.graphs, seen)
-        return cls(source.level, roles, nodes, edges, graphs, targets, degree, normalise_rows)
+        graphs = schema(
+            source.graphs, seen if source.level == "graph" else np.ones(graph.num_graphs, bool)
+        )
+        positions = use_positions and source.positions is not None
+        return cls(
+            source.level, roles, nodes, edges, graphs, targets, degree, normalise_rows, positions
+        )
 
     def inputs(self, source: Source) -> Inputs:
         if source.level != self.level:
@@ -159,12 +177,35 @@ class Encoding:
         x = side_by_side(blocks)
         if self.normalise_rows:
             x = unit_rows(x, 1)
+        if self.positions:
+            if source.positions is None:
+                raise InputError(
+                    "The model was trained with 3D coordinates, so pass a 3D SDF file."
+                )
+            x = side_by_side([x, source.positions], allow_sparse=False)
         edge_attr = None
-        if self.edges.encoders:
+        if source.ends is not None:
+            graph, x = edge_to_node(graph, *source.ends), self._with_edge_rows(source, x)
+        elif self.edges.encoders:
             edge_attr = torch.from_numpy(
                 side_by_side(self._edge_blocks(source), allow_sparse=False)
             )
         return Inputs(graph, SparseRows.of(x) if sp.issparse(x) else torch.from_numpy(x), edge_attr)
+
+    def _with_edge_rows(self, source: Source, x: Matrix) -> Matrix:
+        """Edges on top of nodes, each in columns of its own, and a column that marks the edges."""
+        assert source.ends is not None
+        src, dst = source.ends
+        own = side_by_side([*self._edge_blocks(source), np.ones((len(src), 1), np.float32)])
+        # An edge's node hears both ends alike, so it is told which of them it starts from.
+        direction = sp.csr_array(x[src] - x[dst]) if self.roles["directed"] else None
+        return side_by_side(
+            [
+                sp.block_array(
+                    [[sp.csr_array(own), direction], [None, sp.csr_array(x)]], format="csr"
+                )
+            ]
+        )
 
     def _edge_blocks(self, source: Source) -> list[Matrix]:
         edges = source.edges
@@ -199,7 +240,8 @@ class Encoding:
 
     def to_json(self) -> dict[str, Any]:
         saved = {
-            name: getattr(self, name) for name in ("level", "roles", "degree", "normalise_rows")
+            name: getattr(self, name)
+            for name in ("level", "roles", "degree", "normalise_rows", "positions")
         }
         saved |= {name: getattr(self, name).to_json() for name in ("nodes", "edges", "graphs")}
         return saved | {"targets": [{"kind": t.kind, **asdict(t)} for t in self.targets]}

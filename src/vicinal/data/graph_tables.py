@@ -14,7 +14,7 @@ from vicinal.data.source import Request, Source
 from vicinal.data.table import Column, Table, positions, to_numpy
 from vicinal.data.tables import read_table
 from vicinal.errors import InputError
-from vicinal.graph import arrays
+from vicinal.graph import arrays, merge_edges
 from vicinal.graph.arrays import Array
 
 _JOINT = pa.scalar("\0", pa.large_string())
@@ -44,7 +44,7 @@ def read(request: Request) -> Source:
         graph = table[member] if member and edge_graph else table.get(member)
         ids = roles.id_column(table.without(graph), request, mentioned)
         parts.append(Keyed(table.without(ids), ids, keys(ids, graph)))
-    nodes = join(parts)
+    nodes = join(parts, [*request.ignore, *request.learned.get("ignore", [])])
     if not nodes.table.length:
         raise InputError(f"There are no nodes in {nodes.table.file}.")
     graphs = offsets = None
@@ -55,7 +55,13 @@ def read(request: Request) -> Source:
     if offsets is not None:
         _require_within_graphs(ends, offsets, src)
     attributes = edges.without(src, dst, edge_graph)
-    weight, kind = roles.edge_weight(attributes, request), roles.edge_type(attributes)
+    labelled = _labels_edges(request, attributes, (graphs or nodes).table)
+    # A column that is to be predicted must not shape the graph.
+    structural = (
+        attributes.without(*map(attributes.get, request.targets)) if labelled else attributes
+    )
+    weight = roles.edge_weight(structural, request)
+    kind = None if labelled else roles.edge_type(attributes)
     directed = request.directed or request.learned.get("directed", False)
     linked = link(
         ends[0],
@@ -72,8 +78,9 @@ def read(request: Request) -> Source:
             attributes, columns=attributes.columns | {kind.name: replace(kind, kind="category")}
         )
     found = {"id": parts[0].id.name, "src": src.name, "dst": dst.name, "directed": directed}
+    found["ignore"] = request.ignore
     items = graphs or nodes
-    return Source(
+    source = Source(
         level="graph" if graphs else "node",
         graph=linked.graph,
         nodes=nodes.table,
@@ -83,6 +90,23 @@ def read(request: Request) -> Source:
         item_of_row=items.item_of_row,
         roles=found | {"weight": weight and weight.name, "graph_column": member},
     )
+    if not labelled:
+        return source
+    return replace(
+        source,
+        level="edge",
+        edges=attributes,
+        keys=[column for column in (edge_graph, src, dst) if column],
+        item_of_row=None,
+        ends=(ends[0], ends[1]),
+        groups=merge_edges(ends[0], ends[1], directed=False)[1],
+    )
+
+
+def _labels_edges(request: Request, edges: Table, items: Table) -> bool:
+    if request.task:
+        return request.task == "edge"
+    return bool(request.targets) and all(edges.get(n) and not items.get(n) for n in request.targets)
 
 
 def _edge_table(request: Request) -> Table:

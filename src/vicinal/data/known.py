@@ -33,6 +33,8 @@ class Dataset:
         for root in (Path(os.environ.get("VICINAL_DATA") or cache), cache):
             if all((root / file).is_file() for file in self.files):
                 return root / self.path
+        if not self.url:
+            raise InputError(f"This data set cannot be downloaded. {self._by_hand}")
         contents = self._download()
         if hashlib.sha256(b"".join(contents)).hexdigest() != self.sha256:
             raise InputError(f"What {self.url} sent does not match its checksum. {self._by_hand}")
@@ -167,6 +169,27 @@ DATASETS = {
         "heterophilous/chameleon_filtered.npz",
         "yandex-research/heterophilous-graphs/raw/main/data/",
         "bf46f07e1fb5249280447e5fe3100f3e82fc4b93ad1e13ffcfdec924b6ac0bb5",
+    ),
+    # A table of SMILES and targets, cut from qm9pack; it has no address of its own.
+    "qm9": Dataset(
+        "qm9/qm9_targets.csv.gz",
+        ("qm9/qm9_targets.csv.gz",),
+        "",
+        "d2f4a9b0e847b15ada2a1860a262bacc7da7c379592aebebc8e93bc801e5206c",
+        (
+            "Dipole_debye",
+            "Polarizability_bohr3",
+            "HOMO_au",
+            "LUMO_au",
+            "HOMO_LUMO_gap_au",
+            "R2_bohr2",
+            "ZPVE_au",
+            "InternalEnergy_0K_au",
+            "InternalEnergy_298K_au",
+            "Enthalphy_298K_au",
+            "GibbsFreeEnergy_298K_au",
+            "Heatcapacity_Cv_cal_mol_K",
+        ),
     ),
 }
 

@@ -33,8 +33,6 @@ _BOND_VALUES = (
     (0,),  # not in a ring
     (0, 2, 3),  # stereo: none, Z, E
 )
-BOND_TYPES = len(_BOND_VALUES[0]) + 1
-"""The first columns of the bond features are this many one-hot bond types."""
 
 
 class Molecules(NamedTuple):
@@ -116,43 +114,77 @@ def _smiles_column(table: Table, request: Request) -> Column:
 
 
 def read(table: Table, request: Request) -> Source:
-    from rdkit import Chem, rdBase
+    from rdkit import rdBase
 
-    problems: dict[int, str] = {}
-    canonical: list[str] = []
-
-    def molecules(column: Column) -> Iterable[Any]:
-        for row, smiles in enumerate(column.text.to_pylist()):
-            if isinstance(molecule := _parse(smiles), str):
-                problems[row] = molecule
-            else:
-                yield molecule
-                # Only a split needs to know which rows are the same molecule.
-                if not request.learned:
-                    canonical.append(Chem.MolToSmiles(molecule))
-
+    if request.every > 1:
+        table = table.take(np.arange(0, table.length, request.every))
     with rdBase.BlockLogs():
         column = _smiles_column(table, request)
-        graph, atoms, bonds = featurise(molecules(column))
+    return source_of(map(_parse, column.text.to_pylist()), column, table.without(column), request)
+
+
+def source_of(
+    records: Iterable[Any],
+    key: Column,
+    table: Table,
+    request: Request,
+    with_positions: bool = False,
+) -> Source:
+    """Each record is a molecule, or the reason why its row of `table` has none."""
+    from rdkit import Chem, rdBase
+
+    hydrogens = request.learned.get("hydrogens", request.hydrogens)
+    problems: dict[int, str] = {}
+    identities: list[str] = []
+    coordinates: list[Array] = []
+
+    def molecules() -> Iterable[Any]:
+        for row, record in enumerate(records):
+            if isinstance(record, str):
+                problems[row] = record
+                continue
+            # SMILES come without hydrogens already.
+            heavy = Chem.RemoveHs(record) if record.GetNumConformers() else record
+            molecule = Chem.AddHs(record, addCoords=with_positions) if hydrogens else heavy
+            if with_positions:
+                coordinates.append(molecule.GetConformer().GetPositions())
+            # Only a split needs to know which rows belong together.
+            if not request.learned:
+                identities.append(_identity(heavy, request.split))
+            yield molecule
+
+    with rdBase.BlockLogs():
+        graph, atoms, bonds = featurise(molecules())
     if problems:
-        rows = listing(f"{column.line(row)} ({column.cell(row)!r})" for row in problems)
+        rows = listing(f"{key.line(row)} ({key.cell(row)!r})" for row in problems)
         log.warning(
             f"{table.file}: {len(problems):,} rows hold no valid molecule and are left out: rows {rows}."
         )
     valid = np.ones(table.length, bool)
     valid[list(problems)] = False
-    names = pa.array(canonical, pa.large_string())
+    names = pa.array(identities, pa.large_string())
     ids = request.column("id", table)
     return Source(
         level="graph",
         graph=graph,
         nodes=Table.of(table.file, len(atoms), [Column("atoms", atoms, table.file, kind="ready")]),
         edges=Table.of(table.file, len(bonds), [Column("bonds", bonds, table.file, kind="ready")]),
-        graphs=table.without(column, ids).take(np.flatnonzero(valid)),
-        keys=[ids, column] if ids else [column],
+        graphs=table.without(ids).take(np.flatnonzero(valid)),
+        keys=[ids, key] if ids else [key],
         item_of_row=np.where(valid, np.cumsum(valid) - 1, -1),
         problems=problems,
-        groups=positions(names, names) if canonical else None,
+        positions=np.concatenate(coordinates) if coordinates else None,
+        groups=positions(names, names) if identities else None,
         opt_in=True,
-        roles={"smiles": column.name, "id": ids and ids.name},
+        roles={"smiles": key.name, "id": ids and ids.name, "hydrogens": hydrogens},
     )
+
+
+def _identity(molecule: Any, split: str) -> str:
+    from rdkit import Chem
+
+    if split == "random":
+        return Chem.MolToSmiles(molecule)
+    from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
+
+    return MurckoScaffoldSmiles(mol=molecule)

@@ -1,6 +1,7 @@
 """Join node tables on their ids."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -39,10 +40,10 @@ def require_filled(column: Column, what: str) -> None:
         raise InputError(f"{column.where(int(np.argmin(column.filled)))}: the {what} is blank.")
 
 
-def join(parts: list[Keyed]) -> Joined:
+def join(parts: list[Keyed], ignore: Sequence[str] = ()) -> Joined:
     """Rows follow the first table, then ids that only later tables have."""
     for part in parts:
-        _check_repeats(part)
+        _check_repeats(part._replace(table=part.table.without(*map(part.table.get, ignore))))
     keys = pa.concat_arrays([part.keys for part in parts]).unique()
     columns: dict[str, Column] = {}
     for part in parts:
@@ -84,7 +85,7 @@ def _check_repeats(part: Keyed) -> None:
             if new != old:
                 raise InputError(
                     f"{repeated(row)}, with another {column.name!r}. Keep one row for each id, "
-                    "or name the right id column with --id."
+                    "--ignore that column, or name the right id column with --id."
                 )
     log.warning(f"{repeated(repeats[0])}. Identical rows ({len(repeats):,} in all) count once.")
 

@@ -3,13 +3,22 @@
 from dataclasses import replace
 from pathlib import Path
 
-from vicinal.data import graph_tables, known, molecules, node_arrays, tu
+from vicinal.data import graph_tables, known, molecules, node_arrays, sdf, tu
 from vicinal.data.source import Request, Source
 from vicinal.data.tables import is_path, read_table, suffix_of
 from vicinal.errors import InputError, listing
 
 
 def read(request: Request) -> Source:
+    source = _read(request)
+    if request.split == "scaffold" and "hydrogens" not in source.roles:
+        raise InputError("A scaffold split needs molecules: a SMILES table or an SDF file.")
+    return source
+
+
+def _read(request: Request) -> Source:
+    if is_path(request.data) and suffix_of(Path(request.data)) in (".sdf", ".sd", ".mol"):
+        return sdf.read(Path(request.data).expanduser(), request)
     tables = request.edges is not None or request.nodes or request.graphs is not None
     if request.data is None:
         if request.edges is None and not request.nodes:

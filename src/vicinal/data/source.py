@@ -36,7 +36,11 @@ class Request:
         ignore: Columns that are not features.
         feature: Columns that are features even if they would be left out.
         split_column: A column that says train, validation or test.
+        split: `random`, or `scaffold` to keep molecules of one Murcko scaffold together.
+        hydrogens: Whether hydrogen atoms are nodes.
         learned: Column names from a model's training, which are used where the files have them.
+        task, targets: What is to be predicted, where that is known.
+        every: Read only every so many molecules.
     """
 
     data: TableLike = None
@@ -53,11 +57,18 @@ class Request:
     ignore: list[str] = field(default_factory=list)
     feature: list[str] = field(default_factory=list)
     split_column: str | None = None
+    split: str = "random"
+    hydrogens: bool = False
     learned: dict[str, Any] = field(default_factory=dict)
+    task: str | None = None
+    targets: list[str] = field(default_factory=list)
+    every: int = 1
 
     def __post_init__(self) -> None:
-        for name in ("nodes", "ignore", "feature"):
+        for name in ("nodes", "ignore", "feature", "targets"):
             object.__setattr__(self, name, as_list(getattr(self, name)))
+        if self.split not in ("random", "scaffold"):
+            raise unknown("split", self.split, ["random", "scaffold"])
 
     @property
     def files(self) -> list[TableLike]:
@@ -65,7 +76,8 @@ class Request:
 
     @classmethod
     def names(cls) -> list[str]:
-        return [each.name for each in fields(cls) if each.name != "learned"]
+        internal = "learned", "task", "targets", "every"
+        return [each.name for each in fields(cls) if each.name not in internal]
 
     @classmethod
     def of(cls, given: dict[str, Any], **more: Any) -> "Request":
@@ -85,8 +97,11 @@ class Source:
     """A graph or a batch, with its columns not yet encoded. *Items* are what gets a prediction.
 
     Attributes:
-        level: Whether the items are nodes or graphs.
+        level: Whether the items are nodes, graphs or edges.
         nodes, edges, graphs: Columns with a cell for each node, arc (in given order) or graph.
+            Where edges are the items, they have a cell for each input row instead.
+        ends: The two nodes of each of those edges.
+        positions: 3D coordinates for each node.
         keys: The columns that identify each input row in the predictions.
         item_of_row: Each input row's item, or -1 if it has none; `problems` then says why.
         groups: Items that must share a side of any split have equal numbers here.
@@ -96,7 +111,7 @@ class Source:
         roles: The names of the id, edge and SMILES columns, for a model to remember.
     """
 
-    level: Literal["node", "graph"]
+    level: Literal["node", "graph", "edge"]
     graph: Graph
     nodes: Table
     keys: list[Column]
@@ -104,6 +119,8 @@ class Source:
     graphs: Table = field(default_factory=lambda: Table("the graphs", 0))
     item_of_row: Array | None = None
     problems: dict[int, str] = field(default_factory=dict)
+    ends: tuple[Array, Array] | None = None
+    positions: Array | None = None
     groups: Array | None = None
     parts: Array | None = None
     targets: list[str] = field(default_factory=list)
@@ -112,7 +129,7 @@ class Source:
 
     @property
     def items(self) -> Table:
-        return self.nodes if self.level == "node" else self.graphs
+        return {"node": self.nodes, "graph": self.graphs, "edge": self.edges}[self.level]
 
 
 def numbered(name: str, count: int, first: int = 0) -> Column:

@@ -1,5 +1,6 @@
 """Seeded, stratified splits of the labelled items."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -58,26 +59,67 @@ def deal(
     return [items[part[unit] == place] for place in range(len(shares))]
 
 
-def random_split(
-    items: Array, strata: Array, groups: Array | None, seed: int, share: float | None = None
-) -> Split:
-    share = share or held_out_share(len(items))
-    shares = [1 - 2 * share, share, share]
-    return Split(*deal(items, strata, groups, shares, np.random.default_rng(seed)))
+def deal_whole(
+    items: Array, groups: Array, shares: list[float], rng: np.random.Generator
+) -> list[Array]:
+    """Deal groups of very unequal sizes, such as scaffolds, so that the parts get their shares.
+
+    Groups too large to sit well in the smallest part go first, to the part with most room.
+    """
+    _, unit, sizes = np.unique(groups[items], return_inverse=True, return_counts=True)
+    wanted, order = np.array(shares) * len(items), rng.permutation(len(sizes))
+    large = sizes > wanted.min() / 2
+    order = order[np.argsort(-(sizes * large)[order], kind="stable")]
+    room, part = wanted.copy(), np.empty(len(sizes), int)
+    for group in order:
+        part[group] = np.argmax(room if large[group] else room / wanted)
+        room[part[group]] -= sizes[group]
+    return [items[part[unit] == place] for place in range(len(shares))]
 
 
-def given_split(
-    parts: Array, items: Array, strata: Array, groups: Array | None, seed: int
-) -> Split:
-    """The user's split. If it has no validation rows, they are drawn from its training rows."""
-    train, validation, test = (items[parts[items] == part] for part in range(3))
-    if not len(train):
-        raise InputError("The split marks no labelled row as 'train'.")
-    if not len(validation):
-        share = held_out_share(len(train))
+@dataclass(frozen=True)
+class Splitter:
+    """Splits the labelled `items`: evenly within `strata` or, with `by_size`, by whole groups."""
+
+    items: Array
+    strata: Array
+    groups: Array | None = None
+    by_size: bool = False
+
+    def _deal(
+        self, items: Array, shares: list[float], seed: int, anchor: bool = True
+    ) -> list[Array]:
         rng = np.random.default_rng(seed)
-        train, validation = deal(train, strata, groups, [1 - share, share], rng)
-    return Split(train, validation, test)
+        if self.by_size and self.groups is not None:
+            return deal_whole(items, self.groups, shares, rng)
+        return deal(items, self.strata, self.groups, shares, rng, anchor)
+
+    def random(self, seed: int, share: float | None = None) -> Split:
+        share = share or held_out_share(len(self.items))
+        return Split(*self._deal(self.items, [1 - 2 * share, share, share], seed))
+
+    def given(self, parts: Array, seed: int) -> Split:
+        """The user's split. If it has no validation rows, they are drawn from its training rows."""
+        train, validation, test = (self.items[parts[self.items] == part] for part in range(3))
+        if not len(train):
+            raise InputError("The split marks no labelled row as 'train'.")
+        if not len(validation):
+            share = held_out_share(len(train))
+            train, validation = self._deal(train, [1 - share, share], seed)
+        return Split(train, validation, test)
+
+    def folds(self, count: int, seed: int) -> list[Split]:
+        """Each fold is the test set once, and a tenth of the other items is then for validation."""
+        tests = []
+        if 2 <= count <= len(self.items):
+            tests = self._deal(self.items, [1 / count] * count, seed, anchor=False)
+        if not (tests and all(map(len, tests))):
+            raise InputError(
+                f"{len(self.items):,} labelled rows cannot be dealt into {count} folds. Pass --folds "
+                "with a number from 2 up to the count of distinct rows or scaffolds."
+            )
+        rests = (self._deal(np.setdiff1d(self.items, test), [0.9, 0.1], seed) for test in tests)
+        return [Split(train, held, test) for (train, held), test in zip(rests, tests, strict=True)]
 
 
 def _parts(column: Column) -> Array:

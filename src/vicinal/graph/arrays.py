@@ -71,3 +71,26 @@ def take_rows(indptr: Array, rows: Array) -> tuple[Array, Array]:
     counts = indptr[1:][rows] - starts
     taken = pointers(counts)
     return taken, np.arange(taken[-1]) + (starts - taken[:-1]).repeat(counts)
+
+
+def _as_bytes(rows: Array) -> Array:
+    rows = np.ascontiguousarray(rows)
+    return rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
+
+
+def distinct_rows(matrix: Array) -> tuple[Array, Array]:
+    """The first of each distinct row, and which of those each row is."""
+    if not matrix.shape[1]:
+        return np.arange(min(1, len(matrix))), np.zeros(len(matrix), int)
+    # Adding 0 turns -0.0 into 0.0.
+    _, first, kind = np.unique(_as_bytes(matrix + 0), return_index=True, return_inverse=True)
+    return first, kind
+
+
+def descending_rows(groups: Array, matrix: Array) -> Array:
+    """The order by group, then by falling first column, ties going on to the next column."""
+    bits = (matrix + 0).view(f"u{matrix.itemsize}")
+    # These keys compare as bytes in the order that the floats fall in.
+    keys = np.where(matrix < 0, bits, bits ^ (np.iinfo(bits.dtype).max >> 1))
+    rows = np.column_stack([groups.astype(bits.dtype), keys]).astype(f">u{matrix.itemsize}")
+    return np.argsort(_as_bytes(rows), kind="stable")

@@ -127,6 +127,18 @@ class Graph:
         in_order = not (dst[1:] < dst[:-1]).any()
         return cls(indptr, src[order], num_src, weight, None if in_order else order, offsets)
 
+    @classmethod
+    def _grouped(
+        cls, src: Array, dst: Array, num_src: int, num_dst: int, weight: Array | None = None
+    ) -> "Graph":
+        """A quicker `from_edges` for the ops, whose indices come from a checked graph.
+
+        It checks nothing, and forgets the order that the arcs were given in.
+        """
+        indptr, order = kernels.cpu.group_by_key(arrays.frozen(dst, np.int32), num_dst)
+        weight = None if weight is None else weight[order]
+        return cls._trusted(indptr, src[order].astype(np.int32), num_src, weight)
+
     @property
     def num_nodes(self) -> int:
         return self.num_src
@@ -161,6 +173,14 @@ class Graph:
         )
 
     @cached_property
+    def reversed(self) -> "Graph":
+        """Every arc reversed, in the same given order, so that `edge_attr` serves both."""
+        back = self.transposed
+        order = back.order if self.order is None else self.order[back.order]
+        offsets = self.offsets if self.num_src == self.num_dst else None
+        return Graph._trusted(back.indptr, back.indices, back.num_src, back.weight, order, offsets)
+
+    @cached_property
     def membership(self) -> "Graph":
         """An arc from each node to its graph, so that a readout is an aggregation."""
         return Graph._trusted(self.offsets, np.arange(self.num_dst, dtype=np.int32), self.num_dst)
@@ -183,6 +203,11 @@ class Graph:
         """The sources and the targets, in the given order."""
         src, dst = self.in_given_order(self.indices), self.in_given_order(self.targets)
         return torch.tensor(src, dtype=torch.long), torch.tensor(dst, dtype=torch.long)
+
+    def at_ends(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The rows of `x` at each arc's source and at its target, in the given order."""
+        src, dst = self.derived(("ends", x.device), lambda: [e.to(x.device) for e in self.edges()])
+        return x.index_select(0, src), x.index_select(0, dst)
 
     def edge_weights(self) -> torch.Tensor | None:
         """The weights, in the given order."""

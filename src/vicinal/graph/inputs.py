@@ -26,9 +26,12 @@ class Inputs(NamedTuple):
 
     def select(self, members: Values) -> "Inputs":
         """The batch of some of this batch's graphs."""
-        graph, nodes, edges = batches.select(self.graph, members)
-        edge_attr = None if self.edge_attr is None else take(self.edge_attr, edges)
+        return self.part(batches.select(self.graph, members))
+
+    def part(self, selection: batches.Selection) -> "Inputs":
+        graph, nodes, edges = selection
         x = take(self.x, nodes) if isinstance(self.x, torch.Tensor) else self.x[nodes]
+        edge_attr = None if self.edge_attr is None else take(self.edge_attr, edges)
         return Inputs(graph, x, edge_attr)
 
     def to(self, *args: Any) -> "Inputs":

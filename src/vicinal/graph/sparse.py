@@ -100,7 +100,9 @@ def is_sparse(x: Features) -> bool:
 def dense(x: Features) -> torch.Tensor:
     x = as_features(x)
     if isinstance(x, SparseRows):
-        return x.values.new_zeros(x.shape).index_put(x.coordinates(), x.values, accumulate=True)
+        rows, columns = x.coordinates()
+        flat = x.values.new_zeros(len(x) * x.width)
+        return flat.scatter_add_(0, rows * x.width + columns, x.values).view(x.shape)
     return x
 
 

@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 
 from vicinal.methods import GRAPH_DEFAULTS, NODE_DEFAULTS, Layer, Method, StackedOptions, stacked
+from vicinal.methods.protocols import FAIR_FOLDS, on_folds
 from vicinal.nn import GINConv
 from vicinal.options import option
 
@@ -25,4 +26,5 @@ METHOD = Method(
     build=stacked(_conv),
     defaults={"node": NODE_DEFAULTS | {"norm": "batch"}, "graph": GRAPH_DEFAULTS},
     edge_features=True,
+    recipes=(on_folds("nci1", 80.0, FAIR_FOLDS, {"layers": 4, "lr": 0.005}),),
 )

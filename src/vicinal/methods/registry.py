@@ -2,29 +2,61 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+
+from numpy.random import Generator
 
 import vicinal.methods
 from vicinal.errors import InputError, listing, unknown
 from vicinal.graph import Inputs
+from vicinal.graph.arrays import Array
 from vicinal.nn import Network
 from vicinal.options import Options
+from vicinal.tasks import Batch
 from vicinal.training import Schedule
 
 Settings = Mapping[str, Any]
 
 
 class Shape(NamedTuple):
-    """The widths of a network's node features, outputs and edge features, and its task."""
+    """The widths of a network's node features, outputs and edge features, and its task.
+
+    With `positions`, the last three node features are coordinates. No outputs means no target.
+    """
 
     inputs: int
     outputs: int
     edges: int = 0
     task: str = "node"
+    positions: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodOptions(Options):
+    """A method's options, and what follows from them."""
+
+    @property
+    def reads_edges(self) -> bool:
+        """Whether a method that can take edge features does so under these options."""
+        return True
+
+    @property
+    def reads_positions(self) -> bool:
+        """Whether 3D coordinates, where the data has them, should end each node's features."""
+        return False
+
+    @property
+    def blocks(self) -> int:
+        """How many blocks the network takes; 0 if it needs a whole graph."""
+        return 0
+
+    def settled(self, inputs: Inputs, task: str) -> Self:
+        """These options, with those that depend on the data filled in."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -34,7 +66,10 @@ class Recipe:
     Attributes:
         paper: The published figure, in percent for accuracy and AUC; None if there is none.
         protocol: How that figure was obtained.
-        split: `public`, or `random:SHARE` with that share for validation and again for test.
+        split: `public`, `folds:COUNT`, or `random:SHARE` with that share for validation and again
+            for test. A seed runs every fold.
+        every: Use only every so many rows of a molecule table.
+        name: What to call it, if the method has another recipe for the same data.
     """
 
     dataset: str
@@ -44,6 +79,8 @@ class Recipe:
     split: str = "public"
     metric: str = "accuracy"
     seeds: int = 10
+    every: int = 1
+    name: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,39 +90,48 @@ class Method:
         options: Their defaults give the plain form that `vicinal.build` returns.
         build: Makes the network from a `Shape` and the options.
         defaults: For each task that the method serves, the options and schedule `train` uses.
+            A method for nodes also serves edges, which are turned into nodes.
         edge_features: Whether it reads `edge_attr`.
-        settle: Fills in options that depend on the data, given the inputs and the task.
+        unsupervised: The defaults for learning node embeddings without a target, if it can.
+        sampler: Its own batches of nodes, from the options, the inputs and the training items.
         exemptions: Shared checks that do not apply, each with its reason.
     """
 
     name: str
     summary: str
     paper: str
-    options: type[Options]
+    options: type[MethodOptions]
     build: Callable[[Shape, Any], Network]
     defaults: Mapping[str, Settings]
     edge_features: bool = False
-    settle: Callable[[Any, Inputs, str], Any] = lambda options, inputs, task: options
+    unsupervised: Settings | None = None
+    sampler: Callable[[Any, Any, Array, Generator], Iterator[Batch]] | None = None
     recipes: tuple[Recipe, ...] = ()
     exemptions: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def tasks(self) -> list[str]:
-        return list(self.defaults)
+        return [*self.defaults, "edge"] if "node" in self.defaults else list(self.defaults)
 
     def require_task(self, task: str) -> None:
-        if task not in self.defaults:
-            able = [method.name for method in catalogue() if task in method.defaults]
+        if task not in self.tasks:
+            able = [method.name for method in catalogue() if task in method.tasks]
             if not able:
                 raise unknown("task", task, {t: 0 for m in catalogue() for t in m.tasks})
             raise InputError(
                 f"{self.name} does not do the {task} task. These do: {listing(able, 40)}."
             )
 
-    def configure(self, task: str, settings: Settings) -> tuple[Any, Schedule]:
+    def configure(
+        self, task: str, settings: Settings, supervised: bool = True
+    ) -> tuple[Any, Schedule]:
         """The options and the schedule for a task, with the user's settings on top."""
         self.require_task(task)
-        merged = {**self.defaults[task], **{k.replace("-", "_"): v for k, v in settings.items()}}
+        defaults = (
+            self.defaults.get(task, self.defaults.get("node")) if supervised else self.unsupervised
+        )
+        assert defaults is not None
+        merged = {**defaults, **{k.replace("-", "_"): v for k, v in settings.items()}}
         known = [*self.options.names(), *Schedule.names()]
         for name in merged:
             if name not in known:
@@ -107,7 +153,7 @@ class Method:
             "options": self.options.describe(),
             "training_options": Schedule.describe(),
             "training_defaults": {task: dict(own) for task, own in self.defaults.items()},
-            "recipes": [recipe.dataset for recipe in self.recipes],
+            "recipes": [recipe.name or recipe.dataset for recipe in self.recipes],
         }
 
 

@@ -1,8 +1,18 @@
 from dataclasses import dataclass
 
-from vicinal.methods import GRAPH_DEFAULTS, NODE_DEFAULTS, Layer, Method, StackedOptions, stacked
-from vicinal.nn import SAGEConv
-from vicinal.nn.sage import Aggregator
+from vicinal.methods import (
+    GRAPH_DEFAULTS,
+    NODE_DEFAULTS,
+    Layer,
+    Method,
+    Recipe,
+    Shape,
+    StackedOptions,
+    stacked,
+)
+from vicinal.methods.gcn import CITATION
+from vicinal.nn import Network, SAGEConv
+from vicinal.nn.sage import Aggregator, UnitRows
 from vicinal.options import option
 
 
@@ -19,11 +29,28 @@ def _conv(layer: Layer, options: SAGEOptions) -> SAGEConv:
     return SAGEConv(layer.inputs, layer.outputs, options.aggregator, pool_width)
 
 
+def _build(shape: Shape, options: SAGEOptions) -> Network:
+    if shape.outputs:
+        return stacked(_conv)(shape, options)
+    return UnitRows(stacked(_conv)(shape._replace(outputs=options.hidden), options), options.hidden)
+
+
 METHOD = Method(
     name="sage",
     summary="GraphSAGE: a node's own features beside a summary of its neighbours'",
     paper="Hamilton, Ying and Leskovec 2017, Inductive Representation Learning on Large Graphs",
     options=SAGEOptions,
-    build=stacked(_conv),
+    build=_build,
+    unsupervised={
+        "hidden": 128,
+        "dropout": 0.0,
+        "norm": "l2",
+        "lr": 0.003,
+        "epochs": 200,
+        "patience": 20,
+    },
+    recipes=(
+        Recipe("cora", None, "the paper has no figure for Cora", CITATION | {"decayed": "all"}),
+    ),
     defaults={"node": NODE_DEFAULTS, "graph": GRAPH_DEFAULTS},
 )

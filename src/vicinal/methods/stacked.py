@@ -1,35 +1,30 @@
-"""Turn a layer into a method for every task: the stack, then for graphs a readout and a head."""
+"""Turn one layer into a method, through the stack."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, TypeVar
 
+from vicinal.methods.assembly import EncoderOptions, assembled
 from vicinal.methods.registry import Shape
-from vicinal.nn import Conv, GraphLevel, Network, Pool, Stack, StackOptions
-from vicinal.nn.readouts import mlp
-from vicinal.options import option
+from vicinal.nn import Conv, Network, Stack, StackOptions
 
-NODE_DEFAULTS = {"hidden": 128, "input_dropout": 0.2, "weight_decay": 5e-5}
-GRAPH_DEFAULTS = {
+NODE_DEFAULTS: dict[str, Any] = {"hidden": 128, "input_dropout": 0.2, "weight_decay": 5e-5}
+GRAPH_SCHEDULE: dict[str, Any] = {"lr": 0.002, "lr_decay": "cosine", "epochs": 100, "patience": 30}
+GRAPH_HEAD: dict[str, Any] = GRAPH_SCHEDULE | {"head_layers": 2, "head_dropout": 0.1}
+GRAPH_DEFAULTS: dict[str, Any] = GRAPH_HEAD | {
     "layers": 3,
     "dropout": 0.0,
     "norm": "batch",
     "jump": "concat",
     "jump_input": True,
-    "head_layers": 2,
-    "head_dropout": 0.1,
-    "lr": 0.002,
-    "lr_decay": "cosine",
-    "epochs": 100,
-    "patience": 30,
 }
 
 
 @dataclass(frozen=True, kw_only=True)
-class StackedOptions(StackOptions):
-    readout: Literal["sum", "mean", "max"] = option("sum", "graph task: how nodes are pooled")
-    head_layers: int = option(1, "graph task: linear layers after the readout", least=1, most=100)
-    head_dropout: float = option(0.0, "graph task: dropout before the last", least=0, below=1)
+class StackedOptions(StackOptions, EncoderOptions):
+    @property
+    def blocks(self) -> int:
+        return self.layers
 
 
 Chosen = TypeVar("Chosen", bound=StackedOptions)
@@ -46,15 +41,10 @@ class Layer:
 
 
 def stacked(make_conv: Callable[[Layer, Chosen], Conv]) -> Callable[[Shape, Chosen], Network]:
-    def build(shape: Shape, options: Chosen) -> Network:
+    def encoder(shape: Shape, out_width: int | None, options: Chosen) -> Network:
         def conv(inputs: int, outputs: int, last: bool) -> Conv:
             return make_conv(Layer(inputs, outputs, shape.edges, last), options)
 
-        if shape.task != "graph":
-            return Stack(conv, shape.inputs, shape.outputs, options)
-        encoder = Stack(conv, shape.inputs, None, options)
-        readout = Pool(encoder.width, options.readout)
-        widths = [readout.width, *[options.hidden] * (options.head_layers - 1), shape.outputs]
-        return GraphLevel(encoder, readout, mlp(widths, options.head_dropout))
+        return Stack(conv, shape.inputs, out_width, options)
 
-    return build
+    return assembled(encoder)

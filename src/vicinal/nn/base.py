@@ -1,5 +1,7 @@
 """What every layer is built from."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import ClassVar
 
 import torch
@@ -91,3 +93,21 @@ def propagate(graph: Graph, x: Features, weight: Tensor, add: Tensor | None = No
                 (aggregate_constant if spared else ops.aggregate)(graph, x), weight, add
             )
     return ops.aggregate(graph, ops.linear(x, weight), add=add)
+
+
+def mlp(widths: Sequence[int], dropout: float = 0.0) -> nn.Sequential:
+    """Linear layers through these widths, with ReLU between them and dropout before the last."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths[:-1]):
+        layers += [Linear(inputs, outputs), nn.ReLU()]
+    return nn.Sequential(*layers, Dropout(dropout), Linear(widths[-2], widths[-1]))
+
+
+def spread(graph: Graph, rows: Tensor) -> Tensor:
+    """Each graph's row, repeated for every one of its nodes."""
+    return rows.index_select(0, graph.membership.tensor("targets", rows.device, torch.long))
+
+
+def edge_features(graph: Graph, edge_attr: Tensor | None, like: Tensor) -> Tensor:
+    """The given features, or a matrix with a row for each edge and no columns."""
+    return like.new_zeros(graph.num_edges, 0) if edge_attr is None else edge_attr

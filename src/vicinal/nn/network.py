@@ -4,8 +4,11 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from vicinal.errors import InputError
 from vicinal.graph import Blocks, Features, Graph, Inputs
 from vicinal.graph.inputs import Batchable
+from vicinal.graph.sparse import as_features
+from vicinal.nn.base import mlp
 
 
 class Network(nn.Module):
@@ -15,6 +18,8 @@ class Network(nn.Module):
     """
 
     width: int
+    itemwise = False
+    """Whether what `prepare` makes has an independent entry for each node, to `select` from."""
 
     def embed(self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None) -> Tensor:
         raise NotImplementedError
@@ -32,3 +37,28 @@ class Network(nn.Module):
 
     def embedding_of(self, prepared: Any) -> Tensor:
         return self.embed(*prepared)
+
+
+class Preprocessed(Network):
+    """A network that works on what `prepare` makes: `head` of `embedding_of` that."""
+
+    head: nn.Module
+
+    def forward(self, graph: Graph, x: Features, edge_attr: Tensor | None = None) -> Tensor:
+        return self.head(self.embed(graph, x, edge_attr))
+
+    def embed(self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None) -> Tensor:
+        if not isinstance(graph, Graph):
+            raise InputError(f"{type(self).__name__} takes a whole graph or a batch, not blocks.")
+        return self.embedding_of(self.prepare(Inputs(graph, as_features(x), edge_attr)))
+
+    def outputs_of(self, prepared: Any) -> Tensor:
+        return self.head(self.embedding_of(prepared))
+
+    def embedding_of(self, prepared: Any) -> Tensor:
+        raise NotImplementedError
+
+
+def output_layer(width: int, out_width: int | None, dropout: float = 0.0) -> nn.Module:
+    """A linear head or, for an encoder, none."""
+    return nn.Identity() if out_width is None else mlp([width, out_width], dropout)

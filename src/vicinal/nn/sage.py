@@ -8,9 +8,18 @@ from torch import Tensor, nn
 
 from vicinal import ops
 from vicinal.errors import unknown
-from vicinal.graph import Features, Graph, arrays, mean_normalised, unweighted, with_self_loops
+from vicinal.graph import (
+    Blocks,
+    Features,
+    Graph,
+    arrays,
+    mean_normalised,
+    unweighted,
+    with_self_loops,
+)
 from vicinal.graph.sparse import first_rows
 from vicinal.nn.base import Conv, Linear, glorot, propagate, zero_bias
+from vicinal.nn.network import Network
 
 Aggregator = Literal["mean", "gcn", "max-pool", "mean-pool", "lstm"]
 
@@ -64,6 +73,21 @@ class SAGEConv(Conv):
             return ops.linear(pooled, self.weight, self.bias)
         messages = x if self.aggregator == "mean" else ops.activate(self.pool(x))
         return propagate(mean_normalised(graph), messages, self.weight, self.bias)
+
+
+class UnitRows(Network):
+    """Another network's outputs, scaled to unit length: GraphSAGE's unsupervised embedding."""
+
+    def __init__(self, inner: Network, width: int) -> None:
+        super().__init__()
+        self.inner, self.width = inner, width
+
+    def forward(
+        self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None
+    ) -> Tensor:
+        return nn.functional.normalize(self.inner(graph, x, edge_attr))
+
+    embed = forward
 
 
 class NeighborLSTM(nn.Module):

@@ -71,28 +71,15 @@ class Stack(Network):
     def forward(
         self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None
     ) -> Tensor:
-        steps = self._steps(graph, edge_attr)
+        steps = steps_of(graph, edge_attr, self.options.layers)
         x = self._encode(steps, x)
         if self.last is not None:
             return _convolve(self.last, steps[-1], x)
         return dense(x) if self.head is None else self.head(x)
 
     def embed(self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None) -> Tensor:
-        steps = self._steps(graph, edge_attr)
+        steps = steps_of(graph, edge_attr, self.options.layers)
         return dense(first_rows(self._encode(steps, x), steps[-1][0].num_dst))
-
-    def _steps(self, graph: Graph | Blocks, edge_attr: Tensor | None) -> list[_Step]:
-        layers = self.options.layers
-        if isinstance(graph, Graph):
-            return [(graph, edge_attr)] * layers
-        if not isinstance(graph, Blocks):
-            raise InputError(f"The first argument must be a Graph, not {type(graph).__name__}.")
-        if len(graph) != layers:
-            raise InputError(f"{len(graph)} blocks were given to a stack of {layers} layers.")
-        return [
-            (block, None if edge_attr is None else edge_attr[edges])
-            for block, edges in zip(graph.graphs, graph.edges, strict=True)
-        ]
 
     def _encode(self, steps: list[_Step], x: Features) -> Features:
         options = self.options
@@ -110,6 +97,20 @@ class Stack(Network):
         if jumps:
             return torch.cat([dense(first_rows(state, x.shape[0])) for state in states], dim=1)
         return x
+
+
+def steps_of(graph: Graph | Blocks, edge_attr: Tensor | None, layers: int) -> list[_Step]:
+    """The graph and the edge features for each layer."""
+    if isinstance(graph, Graph):
+        return [(graph, edge_attr)] * layers
+    if not isinstance(graph, Blocks):
+        raise InputError(f"The first argument must be a Graph, not {type(graph).__name__}.")
+    if len(graph) != layers:
+        raise InputError(f"{len(graph)} blocks were given to a stack of {layers} layers.")
+    return [
+        (block, None if edge_attr is None else edge_attr[edges])
+        for block, edges in zip(graph.graphs, graph.edges, strict=True)
+    ]
 
 
 def _convolve(conv: Conv, step: _Step, x: Features) -> Tensor:

@@ -11,8 +11,11 @@ from vicinal.ops.backend import plain
 from vicinal.ops.linear import linear
 from vicinal.ops.losses import cross_entropy
 from vicinal.ops.normalisation import batch_norm, normed_layers
+from vicinal.ops.selection import top_k
+from vicinal.ops.typed import TypedEdges, mixed_aggregate, typed_aggregate
 
 __all__ = [
+    "TypedEdges",
     "activate",
     "aggregate",
     "attention",
@@ -22,7 +25,10 @@ __all__ = [
     "edge_dot",
     "edge_softmax",
     "linear",
+    "mixed_aggregate",
     "normed_layers",
     "plain",
     "segment_reduce",
+    "top_k",
+    "typed_aggregate",
 ]

@@ -15,11 +15,12 @@ from vicinal.ops import backend
 from vicinal.ops.backend import array, first_order
 from vicinal.ops.compressed import CompressedGradient
 
-Activation = Literal["relu", "elu", "tanh", "none"]
+Activation = Literal["relu", "leaky-relu", "elu", "tanh", "none"]
 Rows = TypeVar("Rows", Tensor, SparseRows, Features)
 
 _FUNCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
+    "leaky-relu": lambda x: F.leaky_relu(x, 0.1),
     "elu": F.elu,
     "tanh": torch.tanh,
     "none": lambda x: x,

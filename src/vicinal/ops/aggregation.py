@@ -114,7 +114,7 @@ def _by_head(values: Tensor, heads: int) -> Tensor:
     return values.unflatten(1, (heads, values.shape[1] // heads))
 
 
-def _plain_messages(graph: Graph, x: Tensor, weight: Tensor | None) -> Tensor:
+def plain_messages(graph: Graph, x: Tensor, weight: Tensor | None) -> Tensor:
     messages = x[indices_of(graph, "indices", x)]
     if weight is None and graph.weight is not None:
         weight = graph.tensor("weight", x.device, x.dtype)[:, None]
@@ -126,14 +126,14 @@ def _plain_messages(graph: Graph, x: Tensor, weight: Tensor | None) -> Tensor:
 def _plain_sum(graph: Graph, x: Tensor, weight: Tensor | None, add: Tensor | None) -> Tensor:
     # Half precision stops counting at a few hundred terms, so sums are kept in float32 at least.
     exact = x.to(torch.promote_types(x.dtype, torch.float32))
-    messages = _plain_messages(graph, exact, weight)
+    messages = plain_messages(graph, exact, weight)
     out = messages.new_zeros(graph.num_dst, x.shape[1])
     out = out.index_add(0, indices_of(graph, "targets", x), messages).to(x.dtype)
     return out if add is None else out + add
 
 
 def _plain_extreme(graph: Graph, x: Tensor, reduce: Reduce) -> Tensor:
-    messages = _plain_messages(graph, x, None)
+    messages = plain_messages(graph, x, None)
     targets = indices_of(graph, "targets", x)[:, None].expand_as(messages)
     with torch.no_grad():
         best = x.new_zeros(graph.num_dst, x.shape[1]).scatter_reduce(

@@ -35,7 +35,8 @@ def batch_norm(
     training = training and x.shape[0] > 1
     if training and backend.fused(x, *vectors):
         return _BatchNorm.apply(x, weight, bias, (running_mean, running_var), relu)
-    out = F.batch_norm(x, running_mean, running_var, weight, bias, training)
+    # PyTorch's own gradient is wrong for a strided weight.
+    out = F.batch_norm(x, running_mean, running_var, weight.contiguous(), bias, training)
     return F.relu(out, inplace=True) if relu else out
 
 

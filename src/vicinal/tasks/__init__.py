@@ -1,5 +1,5 @@
 """A task says what a batch is, and owns the loss, the metrics and the decoding."""
 
-from vicinal.tasks.levels import TASKS, Batch, Task
+from vicinal.tasks.levels import TASKS, Batch, Task, task_for
 
-__all__ = ["TASKS", "Batch", "Task"]
+__all__ = ["TASKS", "Batch", "Task", "task_for"]

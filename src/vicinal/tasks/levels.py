@@ -1,4 +1,7 @@
-"""What a batch is when the items are nodes, and when they are graphs."""
+"""What a batch is when the items are nodes, and when they are graphs.
+
+Edges are items as the first nodes of the graph that `edge_to_node` makes.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -9,6 +12,7 @@ from torch import Tensor
 
 from vicinal.graph.arrays import Array
 from vicinal.graph.inputs import take
+from vicinal.nn import Network
 
 _PREDICTION_BATCH = 256
 
@@ -51,4 +55,9 @@ class GraphTask(Task):
             yield Batch(prepared.select(members), members)
 
 
-TASKS: dict[str, Task] = {"node": NodeTask(), "graph": GraphTask()}
+TASKS: dict[str, Task] = {"node": NodeTask(), "graph": GraphTask(), "edge": NodeTask()}
+
+
+def task_for(name: str, network: Network) -> Task:
+    """Nodes that a network treats independently are batched as graphs are."""
+    return TASKS["graph" if network.itemwise else name]

@@ -12,22 +12,27 @@ from vicinal.kernels.cpu.aggregation import (
     weighted_sum,
 )
 from vicinal.kernels.cpu.attention import softmax, softmax_gradient
+from vicinal.kernels.cpu.fields import order_graphs, receptive_fields, select_roots
 from vicinal.kernels.cpu.fingerprint import fingerprint
 from vicinal.kernels.cpu.losses import cross_entropy
+from vicinal.kernels.cpu.matching import claim_neighbours
 from vicinal.kernels.cpu.normalisation import batch_norm, batch_norm_gradient, column_sums
 from vicinal.kernels.cpu.products import (
     linear_gradients,
     padded,
     product,
 )
+from vicinal.kernels.cpu.selection import top_k, top_k_gradient
 from vicinal.kernels.cpu.sparse_products import sparse_column_sums, sparse_gradients
 from vicinal.kernels.cpu.structure import cut_ranges, group_by_key, permute
+from vicinal.kernels.cpu.typed_products import typed_outer, typed_product
 
 __all__ = [
     "activate",
     "activate_compressed",
     "batch_norm",
     "batch_norm_gradient",
+    "claim_neighbours",
     "column_sums",
     "cross_entropy",
     "cut_ranges",
@@ -35,17 +40,24 @@ __all__ = [
     "expand",
     "extreme",
     "extreme_gradient",
+    "fingerprint",
     "group_by_key",
+    "linear_gradients",
+    "order_graphs",
     "padded",
     "permute",
     "product",
+    "receptive_fields",
     "relu_gradient",
+    "select_roots",
     "softmax",
     "softmax_gradient",
-    "sparse_gradients",
     "sparse_column_sums",
+    "sparse_gradients",
     "sum_and_dots",
-    "fingerprint",
-    "linear_gradients",
+    "top_k",
+    "top_k_gradient",
+    "typed_outer",
+    "typed_product",
     "weighted_sum",
 ]

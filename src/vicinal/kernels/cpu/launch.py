@@ -24,6 +24,8 @@ Array = NDArray[Any]
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 compiled = register_jitable(no_cpython_wrapper=True, **_OPTIONS)
 inlined = register_jitable(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+allocating = register_jitable(no_cpython_wrapper=True, **_OPTIONS | {"_nrt": True})
+"""For searches, whose scratch space cannot be known beforehand."""
 
 ABSENT = np.empty((0, 0), np.float32)
 """Stands for an optional matrix, so that a kernel has one signature and compiles once."""

@@ -19,7 +19,7 @@ from vicinal.kernels.cpu.launch import (
 from vicinal.kernels.cpu.simd import Panel, at, clear, load, start, store
 
 # Six rows of a panel fill the vector registers: 12 of 16 with AVX2, 24 of 32 with AVX-512 or NEON.
-_register_panels = simd.panels if simd.HAS_AVX512 else simd.narrow_panels
+register_panels = simd.panels if simd.HAS_AVX512 else simd.narrow_panels
 _TILE_ROWS = 48
 _TILE_DEPTH = 256
 _TRANSPOSED_DEPTH = 96
@@ -41,7 +41,7 @@ def padded(matrix: Array) -> Array:
 
 
 @compiled
-def _product_panel(
+def product_panel(
     panel: Panel, rows: tuple[int, int], depth: tuple[int, int], steps: tuple[int, int],
     left: Array, right: Array, add: Array, out: Array,
 ) -> None:  # fmt: skip
@@ -71,19 +71,19 @@ def _product_panel(
 
 
 @compiled
-def _product_rows(rows: tuple[int, int], left: Array, right: Array, add: Array, out: Array) -> None:
+def product_rows(rows: tuple[int, int], left: Array, right: Array, add: Array, out: Array) -> None:
     terms = left.shape[1]
     for tile in range(rows[0], rows[1], _TILE_ROWS):
         own = tile, min(tile + _TILE_ROWS, rows[1])
         for term in range(0, max(terms, 1), _TILE_DEPTH):
             depth, steps = (term, min(term + _TILE_DEPTH, terms)), (terms, np.int64(1))
             args = own, depth, steps, left, right, out if term else add, out
-            _register_panels(_product_panel, 0, out.shape[1], args)
+            register_panels(product_panel, 0, out.shape[1], args)
 
 
 @compiled
 def _product(part: int, parts: int, left: Array, right: Array, add: Array, out: Array) -> None:
-    _product_rows(even_share(part, parts, len(out)), left, right, add, out)
+    product_rows(even_share(part, parts, len(out)), left, right, add, out)
 
 
 @compiled
@@ -107,7 +107,7 @@ def _partial_gradients(
     for tile in range(first, last, _TRANSPOSED_DEPTH):
         count = min(_TRANSPOSED_DEPTH, last - tile)
         if len(by_x):
-            _product_rows((tile, tile + count), grad, weight, by_x[:0], by_x)
+            product_rows((tile, tile + count), grad, weight, by_x[:0], by_x)
         grads, xs = grad[tile:], x[tile:]
         if grad.shape[1] % 128 == 0 or x.shape[1] % 128 == 0:
             # Rows this far apart would crowd into a few cache sets.
@@ -115,7 +115,7 @@ def _partial_gradients(
             copy_rows(grad, tile, count, grads)
             copy_rows(x, tile, count, xs)
         rows, depth, steps = (0, len(out)), (0, count), (np.int64(1), grads.shape[1])
-        _register_panels(_product_panel, 0, x.shape[1], (rows, depth, steps, grads, xs, out, out))
+        register_panels(product_panel, 0, x.shape[1], (rows, depth, steps, grads, xs, out, out))
         for row in range(count):
             for column in range(len(by_bias)):
                 bias[column] += grads[row, column]

@@ -1,0 +1,54 @@
+"""The k largest messages in each column."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from vicinal import kernels
+from vicinal.errors import InputError
+from vicinal.graph import Graph
+from vicinal.ops import backend
+from vicinal.ops.aggregation import plain_messages
+from vicinal.ops.backend import array, first_order, indices_of, own_weights
+
+
+def top_k(graph: Graph, x: Tensor, k: int) -> Tensor:
+    """For each target and column, the `k` largest of `w_ji x[j]`, largest first.
+
+    The result has shape `(targets, k, columns)`. A node with fewer than `k` arcs has zeros added
+    before sorting, so they outrank negative values. Memory does not depend on the degrees.
+    """
+    backend.require_rows("x", x, graph.num_src, "source nodes")
+    if x.dim() != 2 or k < 1:
+        raise InputError("top_k takes a matrix, and k of at least 1.")
+    return (_TopK.apply if backend.fused(x) else _plain_top_k)(graph, x, k)
+
+
+def _plain_top_k(graph: Graph, x: Tensor, k: int) -> Tensor:
+    degree = indices_of(graph, "indptr", x).diff()
+    padding = torch.repeat_interleave((k - degree).clamp(min=0))
+    owner = torch.cat([indices_of(graph, "targets", x), padding])
+    values = torch.cat([plain_messages(graph, x, None), x.new_zeros(len(padding), x.shape[1])])
+    values, order = values.sort(dim=0, descending=True, stable=True)
+    values = values.gather(0, owner[order].argsort(dim=0, stable=True))
+    sizes = degree.clamp(min=k)
+    return values[(sizes.cumsum(0) - sizes)[:, None] + torch.arange(k, device=x.device)]
+
+
+class _TopK(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, graph: Graph, x: Tensor, k: int) -> Tensor:
+        out, arcs = kernels.cpu.top_k(graph.indptr, graph.indices, own_weights(graph), array(x), k)
+        ctx.graph = graph
+        ctx.save_for_backward(torch.from_numpy(arcs))
+        return torch.from_numpy(out)
+
+    @staticmethod
+    @first_order
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        back, arcs = ctx.graph.transposed, array(ctx.saved_tensors[0])
+        by_x = kernels.cpu.top_k_gradient(
+            back.indptr, back.indices, back.order, own_weights(back), arcs, array(grad)
+        )
+        return None, torch.from_numpy(by_x), None
