@@ -23,7 +23,8 @@ _WIDTH, _EDGE_WIDTH, _OUTPUTS = 5, 3, 4
 
 def _inputs(nodes: int, edges: int, seed: int) -> Inputs:
     rng = np.random.default_rng(seed)
-    graph = to_undirected(Graph.from_edges(*rng.integers(nodes, size=(2, edges)), nodes))
+    src, dst = rng.integers(nodes, size=(2, edges))
+    graph = to_undirected(Graph.from_edges(src, dst, nodes))
     x, ends = torch.tensor(rng.normal(size=(nodes, _WIDTH))), graph.edges()
     return Inputs(graph, x, (x[ends[0]] * x[ends[1]])[:, :_EDGE_WIDTH])
 
@@ -35,7 +36,7 @@ def _network(method: Method, task: str, example: Inputs) -> Network:
     with seeded(0), torch.no_grad():
         network = method.build(shape, options).double().eval()
         for parameter in network.parameters():
-            parameter += 0.05 * torch.randn_like(parameter)
+            parameter.add_(0.05 * torch.randn_like(parameter))
     return network
 
 
@@ -126,7 +127,7 @@ def _tables(task: str) -> dict[str, Any]:
 def _fit(method: Method, task: str, **options: Any) -> Any:
     # Passed on, so that a copy of a record with other defaults can be checked too.
     settings = dict(method.defaults.get(task, {}))
-    quiet = {"baselines": False, "progress": False}
+    quiet: dict[str, Any] = {"baselines": False, "progress": False}
     return fit(**_tables(task), target="y", method=method.name, **quiet, **settings | options)
 
 
@@ -147,7 +148,7 @@ def seeding(method: Method, task: str) -> None:
 
 def learns_from_edges(method: Method, task: str) -> None:
     """It learns a small task on which a model without the graph scores a half."""
-    accuracy = _fit(method, task, epochs=40, lr=0.01).metrics["test"]["accuracy"]
+    accuracy = _fit(method, task, epochs=50, lr=0.004).metrics["test"]["accuracy"]
     assert accuracy >= 0.9, f"The test accuracy is {accuracy}."
 
 

@@ -37,12 +37,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
 @contextmanager
 def reading(path: PathLike, form: str, *failures: type[Exception]) -> Iterator[None]:
     """Turn a failure to open `path`, or to parse it as `form`, into a message that names it."""
+    unreadable: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, *failures)
     try:
         yield
     except InputError:
         raise
     except FileNotFoundError as error:
         raise InputError(f"{error.filename or path} does not exist. Check the path.") from None
-    except (OSError, EOFError, ValueError, *failures) as error:
+    except unreadable as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"Cannot read {path} as {form}: {cause}.") from None

@@ -102,7 +102,9 @@ def test_the_catalogue(cli):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; from vicinal.cli import make_parser; make_parser().format_help(); print('numpy' in sys.modules)"
+    code = (
+        "import sys, vicinal.cli as c; c.make_parser().format_help(); print('numpy' in sys.modules)"
+    )
     assert python(code) == "False"
 
 

@@ -167,9 +167,8 @@ def test_compare_gives_every_method_the_same_folds(cli, monkeypatch):
         "train",
         lambda self, m, s, split, *rest: seen.append(split) or train(self, m, s, split, *rest),
     )
-    options = (
-        "--target plan --methods gat,mlp --folds 3 --set epochs=20 --set heads=2 --out c".split()
-    )
+    options = ["--target=plan", "--methods=gat,mlp", "--folds=3", "--out=c"]
+    options += ["--set", "epochs=20", "--set", "heads=2"]
     cli("compare", *FILES, *options)
     table, folds = pd.read_csv("c/compare.csv"), pd.read_csv("c/folds.csv")
     assert list(table) == ["method", "metric", "mean", "std", "seconds"]

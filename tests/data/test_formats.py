@@ -140,7 +140,9 @@ def test_published_sets_have_their_published_counts(real_data, path, counts, spl
 def test_twitch_ids_and_repeated_rows(real_data):
     stem = real_data / "twitch/FR/musae_FR"
     nodes = [f"{stem}_target.csv", f"{stem}_features.json"]
-    described = vicinal.inspect(edges=f"{stem}_edges.csv", nodes=nodes, target="mature", ignore="views")
+    described = vicinal.inspect(
+        edges=f"{stem}_edges.csv", nodes=nodes, target="mature", ignore="views"
+    )
     assert described["data"] == "6,549 nodes, 112,666 undirected edges"
     assert described["structure"]["id"] == "new_id"
     assert described["node columns"]["id"].startswith("left out")

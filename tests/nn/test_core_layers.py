@@ -152,15 +152,25 @@ def test_layers_agree_with_pyg():
         (
             gat,
             pyg.GATConv(6, 2, heads=2),
-            {"lin.weight": gat.weight, "att_src": gat.source[None], "att_dst": gat.target[None], "bias": gat.bias},
+            {
+                "lin.weight": gat.weight,
+                "att_src": gat.source[None],
+                "att_dst": gat.target[None],
+                "bias": gat.bias,
+            },
         ),
         (
             pool,
             pyg.SAGEConv(6, 4, aggr="max", project=True),
-            {"lin.weight": pool.pool.weight, "lin.bias": pool.pool.bias, "lin_l.weight": pool.weight,
-             "lin_l.bias": pool.bias, "lin_r.weight": pool.self_weight},
+            {
+                "lin.weight": pool.pool.weight,
+                "lin.bias": pool.pool.bias,
+                "lin_l.weight": pool.weight,
+                "lin_l.bias": pool.bias,
+                "lin_r.weight": pool.self_weight,
+            },
         ),
-    ]  # fmt: skip
+    ]
     for ours, theirs, state in cases:
         theirs.double().load_state_dict(state, strict=False)
         assert_close(ours(graph, x), theirs(x, torch.stack(graph.edges())))

@@ -1,22 +1,28 @@
 """The linear map, activation, dropout, normalisation and the loss."""
 
 import math
+import sys
 
 import pytest
 import scipy.sparse as sp
 import torch
-from helpers import WIDTHS, assert_fast_equals_plain, strided
+from helpers import WIDTHS, assert_fast_equals_plain, random_graph, strided
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.func import functional_call
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from vicinal import InputError, ops
+from vicinal import InputError, nn, ops
 from vicinal.graph import SparseRows
 from vicinal.graph.sparse import dense
-from vicinal.ops.normalisation import NormedLayer
 
 ROWS = st.sampled_from([0, 1, 2, 5, 97, 1031])
+
+
+@pytest.fixture(autouse=True)
+def kernels_at_every_size(monkeypatch):
+    monkeypatch.setattr(sys.modules["vicinal.ops.linear"], "LEAST_KERNEL_WORK", 0)
 
 
 @given(ROWS, WIDTHS | st.just(300), WIDTHS, st.booleans())
@@ -107,15 +113,22 @@ def test_batch_norm(rows, width, relu):
     )
 
 
-@given(st.sampled_from([1, 9, 600]), WIDTHS)
-def test_normed_layers(rows, width):
-    def run(x, *learned):
-        running = [(torch.zeros_like(v), torch.ones_like(v)) for v in learned[1::3]]
-        layers = [NormedLayer(*learned[3 * k : 3 * k + 3], *running[k]) for k in range(2)]
-        return ops.normed_layers(x, layers, training=True)
+@given(st.sampled_from([9, 600, 1300]), WIDTHS, st.sampled_from([0, 3]), st.booleans())
+def test_the_fused_gin_layer(rows, width, edge_width, constant):
+    graph = random_graph(rows, 3 * rows, weighted=True, directed=True)
+    conv = nn.GINConv(width, 5, hidden=width + 7, norm=True, edge_width=edge_width)
+    names, edge_attr = list(dict(conv.named_parameters())), torch.randn(graph.num_edges, edge_width)
 
-    shapes = (width, 6), (width,), (width,), (5, width), (5,), (5,)
-    assert_fast_equals_plain(run, strided(rows, 6), *(strided(*s) for s in shapes), tolerance=2e-3)
+    def run(x, *learned):
+        running = {name: value.to(x.dtype).clone() for name, value in conv.named_buffers()}
+        args = graph, x.detach() if constant else x, edge_attr.to(x.dtype)
+        out = functional_call(conv, dict(zip(names, learned, strict=True)) | running, args)
+        assert ("GIN" in out.grad_fn.name()) == (x.dtype == torch.float32)
+        return torch.cat([out.flatten(), *running.values(), x[0]])
+
+    # Biases that keep most values clear of ReLU's kink, where rounding could flip a gradient.
+    learned = [p.detach() + 2 * name.endswith("bias") for name, p in conv.named_parameters()]
+    assert_fast_equals_plain(run, strided(rows, width), *learned, tolerance=2e-3)
 
 
 @given(ROWS, WIDTHS)

@@ -78,7 +78,8 @@ def fit(
         split = experiment.split(seed)
         trained = experiment.train(chosen, settings, split, seed, place, progress, announce=True)
         model, history = trained.model, trained.history
-        interrupted, scores = history.interrupted, {}
+        interrupted = history.interrupted
+        scores: dict[str, Any] = {}
         if baselines and supervised and not interrupted:
             interrupted = _score_baselines(
                 scores, experiment, trained, split, seed, place, progress

@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +37,8 @@ def parse(text: str, file: str) -> Cells:
         raise InputError(f"{file} is not a text table. Save it as CSV, TSV or Parquet.")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.startswith("```"):
+        text = re.sub(r"(?m)^```.*$", "", text)
     sample = text[:_SAMPLE_CHARACTERS]
     separator = max(_SEPARATORS, key=lambda each: _regularity(sample, each))
     if not _regularity(sample, separator)[0]:
@@ -53,7 +56,7 @@ def parse(text: str, file: str) -> Cells:
     return Cells(first if named else None, columns, lines, separator)
 
 
-def _reader(text: str, separator: str) -> "csv._reader":
+def _reader(text: str, separator: str) -> Iterator[list[str]]:
     if separator == " ":
         text = re.sub(r"(?m)^ +| +$", "", text)
     return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
@@ -102,7 +105,9 @@ def _rows_above_table(rows: list[list[str]], separator: str) -> int:
         if not counts[index] or len(row) < min(usual, 2) or (len(row) < usual - 1):
             continue
         below = rows[index + 1 :]
-        if len(row) < usual and below and (not any(below[0]) or _is_header(below[0], below[1:])):
+        if below and len(row) < usual and (not any(below[0]) or _is_header(below[0], below[1:])):
+            continue
+        if below and counts[index] < counts[index + 1] and _groups_columns(row, below):
             continue
         complete = separator != " " and len(row) == counts[index] == usual > 1
         if _is_comment(row) and not (complete and _names(row)):
@@ -112,6 +117,13 @@ def _rows_above_table(rows: list[list[str]], separator: str) -> int:
         if not (title or labelled) and 2 * counts[index] >= fullest:
             return index
     return next(index for index, count in enumerate(counts) if count)
+
+
+def _groups_columns(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row names groups of columns, as merged cells above the real header do."""
+    worded = not any(map(_NUMBER.fullmatch, below[0]))
+    counted = any(_NUMBER.fullmatch(cell) for later in below[1:] for cell in later)
+    return bool(row[0]) and worded and counted and _is_header(below[0], below[1:])
 
 
 def _names(row: list[str]) -> bool:

@@ -248,9 +248,11 @@ class Encoding:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Encoding":
-        schemas = {name: Schema.from_json(saved[name]) for name in ("nodes", "edges", "graphs")}
+        schemas: dict[str, Any] = {
+            name: Schema.from_json(saved[name]) for name in ("nodes", "edges", "graphs")
+        }
         targets = [from_record(TARGETS, record) for record in saved["targets"]]
-        return cls(**saved | schemas | {"targets": targets})
+        return cls(**{**saved, **schemas, "targets": targets})
 
 
 def _named(names: list[str], tables: tuple[Table, ...], source: Source) -> list[Column]:

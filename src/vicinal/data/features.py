@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from vicinal.data import cells, encoders
 from vicinal.data.encoders import ENCODERS, Encoder, Matrix
-from vicinal.data.table import Column, Table, name_words, to_numpy
+from vicinal.data.table import Column, Table, name_words, plain_name, to_numpy
 from vicinal.errors import InputError
 from vicinal.graph.arrays import Array
 
@@ -35,7 +35,8 @@ class Schema:
         """Columns in `wanted` are used even if they look like an id or a copy of a target."""
         schema = cls()
         target_codes = {target.name: _codes(target) for target in targets if target.is_scalar}
-        for column in table:
+        # By name, so that the order of the columns does not change the model.
+        for column in sorted(table, key=lambda column: plain_name(column.name)):
             choice = _choose(column, column.name in wanted)
             if not isinstance(choice, str) and column.name not in wanted:
                 choice = _copy_of_target(column, target_codes) or choice

@@ -68,8 +68,8 @@ def read(request: Request) -> Source:
         ends[1],
         nodes.table.length,
         directed=directed,
-        weight=weight and _weights(weight, src, dst),
-        kind=kind and to_numpy(category_keys(kind).dictionary_encode().indices),
+        weight=_weights(weight, src, dst) if weight else None,
+        kind=to_numpy(category_keys(kind).dictionary_encode().indices) if kind else None,
         offsets=offsets,
         file=edges.file,
     )

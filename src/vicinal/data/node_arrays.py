@@ -1,6 +1,7 @@
 """The array layouts that node classification sets are published in: Planetoid and npz."""
 
 import collections
+import contextlib
 import pickle
 import zipfile
 from pathlib import Path
@@ -118,10 +119,9 @@ def read_npz(path: Path, directed: bool) -> Source:
         if "adj_indptr" in stored:
             x = matrix("attr") if "attr_indptr" in stored else stored["attr_matrix"]
             labels = stored["labels"]
-            try:
+            # The names may be absent, or be pickled objects, which are never loaded.
+            with contextlib.suppress(KeyError, ValueError):
                 labels = stored["class_names"][labels]
-            except (KeyError, ValueError):
-                pass  # The names are absent, or are pickled objects, which are never loaded.
             return _source(path, matrix("adj").nonzero(), x, pa.array(labels), None, directed)
         if "node_features" in stored:
             x, parts = stored["node_features"], None

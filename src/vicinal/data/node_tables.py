@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -74,7 +74,7 @@ def _check_repeats(part: Keyed) -> None:
     if not len(repeats):
         return
 
-    def repeated(row: int) -> str:
+    def repeated(row: Any) -> str:
         where, earlier = part.id.where(row), part.id.line(first[row])
         return f"{where}: the id {part.id.cell(row)!r} is already on row {earlier}"
 

@@ -82,6 +82,8 @@ def id_column(table: Table, request: Request, edge_ids: pa.Array) -> Column:
     named = table.get(request.id or request.learned.get("id"))
     if named or (request.id and len(request.nodes) == 1):
         return named or table[request.id or ""]
+    if not table.length and len(request.nodes) == 1:
+        raise InputError(f"{table.file} has a header but no rows.")
     columns = [column for column in table if column.is_scalar]
     called_id = [c for c in columns if _NODE_WORDS & set(name_words(c.name))]
     matches = {

@@ -6,6 +6,7 @@ import json
 import logging
 import lzma
 import os
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from vicinal.data import delimited
+from vicinal.data.cells import numbers
 from vicinal.data.table import Column, Table
 from vicinal.errors import InputError
 from vicinal.files import reading
@@ -26,6 +28,7 @@ TableLike = Any
 """A path, a pandas or Polars data frame, an Arrow table, or a dict of columns."""
 
 JSON_KEY = "id"
+_TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt):?"
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -70,7 +73,20 @@ def read_table(source: TableLike, role: str) -> Table:
     template = Column("", None, str(path), cells.lines, decimal_comma=cells.separator == ";")
     names = cells.names or [""] * len(cells.columns)
     table = _assemble(str(path), names, cells.columns, template)
-    return replace(table, has_header=cells.names is not None)
+    return replace(_without_totals(table), has_header=cells.names is not None)
+
+
+def _without_totals(table: Table) -> Table:
+    """Leave out a last row that is called a total and holds the sum of a column."""
+    last = table.length - 1
+    if last < 2 or not any(re.fullmatch(_TOTAL, column.cell(last)) for column in table):
+        return table
+    for column in table:
+        values = numbers(column).values
+        if values[last] and np.isclose(np.nansum(values[:last]), values[last], rtol=1e-3):
+            log.warning(f"{column.where(last)} holds a total, so that row is left out.")
+            return table.take(np.arange(last))
+    return table
 
 
 def _assemble(

@@ -44,7 +44,7 @@ def read(path: Path) -> Source:
         if not texts[name].strip():
             return np.empty((0, 2), dtype)
         with reading(path / name, "comma-separated numbers"):
-            values = np.loadtxt(io.BytesIO(texts[name]), dtype, delimiter=",", ndmin=2)
+            values: Array = np.loadtxt(io.BytesIO(texts[name]), dtype, delimiter=",", ndmin=2)
         if rows is not None and len(values) != rows:
             raise InputError(f"{path / name} has {len(values):,} rows, but needs {rows:,}.")
         return values

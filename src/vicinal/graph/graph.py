@@ -229,7 +229,7 @@ class Graph:
         """`compute()`, kept for as long as this graph lives."""
         if key not in self._derived:
             self._derived[key] = compute()
-        return self._derived[key]  # type: ignore[no-any-return]
+        return self._derived[key]
 
     def tensor(self, name: str, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
         """A cached copy of one of the graph's arrays, for the ops. It must not be written to."""

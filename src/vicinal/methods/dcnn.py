@@ -3,6 +3,7 @@ from typing import Literal
 
 from vicinal import nn
 from vicinal.methods import (
+    Layer,
     Method,
     Recipe,
     Shape,
@@ -25,15 +26,18 @@ class DCNNOptions(StackedOptions):
     bounded: bool = option(False, "pass the outputs through tanh, as the paper does")
 
 
-_power = stacked(lambda layer, options: nn.PowerConv(layer.inputs, layer.outputs, options.hops))
+def _power(layer: Layer, options: DCNNOptions) -> nn.PowerConv:
+    return nn.PowerConv(layer.inputs, layer.outputs, options.hops)
 
 
 def _build(shape: Shape, options: DCNNOptions) -> nn.Network:
     if options.variant == "power":
-        return _power(shape, options)
+        return stacked(_power)(shape, options)
     if shape.task != "graph":
         return nn.DCNN(shape.inputs, shape.outputs, options.hops, options.bounded, options.dropout)
-    encoder, readout = graph_encoder(lambda s, _, o: Diffusion(s.inputs, o.hops), shape, options)
+    encoder, readout = graph_encoder(
+        lambda s, _, o: Diffusion(s.inputs, options.hops), shape, options
+    )
     return nn.GraphLevel(
         encoder, readout, DiffusionHead(readout.width, shape.outputs, options.bounded)
     )
@@ -55,5 +59,10 @@ METHOD = Method(
         ),
         on_folds("mutag", 66.98, "random thirds", {"epochs": 100, "batch_size": 32}),
     ),
-    exemptions={"blocks": NOT_LOCAL, "learns_from_edges:graph": "On a regular graph the mean of the diffusion is the mean of the features."},
+    exemptions={
+        "blocks": NOT_LOCAL,
+        "learns_from_edges:graph": (
+            "On a regular graph the mean of the diffusion is the mean of the features."
+        ),
+    },
 )

@@ -27,7 +27,8 @@ def _conv(layer: Layer, options: ECCOptions) -> nn.ECConv:
 METHOD = Method(
     name="ecc",
     summary="Edge-conditioned convolution: each edge's features generate its filter",
-    paper="Simonovsky and Komodakis 2017, Dynamic Edge-Conditioned Filters in Convolutional Neural Networks on Graphs",
+    paper="Simonovsky and Komodakis 2017, Dynamic Edge-Conditioned Filters in Convolutional "
+    "Neural Networks on Graphs",
     options=ECCOptions,
     build=stacked(_conv),
     defaults={"node": NODE_DEFAULTS | {"hidden": 32, "filter_hidden": 8}, "graph": GRAPH_DEFAULTS},

@@ -43,7 +43,7 @@ METHOD = Method(
     build=assembled(_encoder),
     defaults={
         # One graph's single state could only shift every prediction when nodes are added.
-        "node": {"layers": 2, "reduce": "mean", "global_state": False, "dropout": 0.5, "lr": 0.005},
+        "node": {"layers": 2, "reduce": "mean", "global_state": False, "dropout": 0.5, "lr": 0.003},
         "graph": GRAPH_HEAD,
     },
     edge_features=True,

@@ -12,7 +12,7 @@ from vicinal.errors import InputError
 from vicinal.graph import Features, Graph
 from vicinal.graph.sparse import is_sparse
 from vicinal.ops.aggregation import aggregate_constant
-from vicinal.ops.normalisation import NormedLayer
+from vicinal.ops.gin import NormedLayer
 
 
 class Conv(nn.Module):

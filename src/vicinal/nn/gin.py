@@ -7,6 +7,7 @@ from vicinal import ops
 from vicinal.graph import Features, Graph
 from vicinal.graph.sparse import dense, first_rows, is_sparse
 from vicinal.nn.base import BatchNorm, Conv, Linear, required_edges
+from vicinal.ops.gin import fused_gin
 
 
 class GINConv(Conv):
@@ -42,22 +43,22 @@ class GINConv(Conv):
         self.eps = nn.Parameter(torch.zeros(())) if learn_eps else None
 
     def forward(self, graph: Graph, x: Features, edge_attr: Tensor | None = None) -> Tensor:
-        first, second = self.first, self.second
-        edges = []
+        first, second, edges = self.first, self.second, None
         if self.edge_width:
-            edges = [ops.aggregate(graph.incidence, required_edges(self, edge_attr))]
+            edges = ops.aggregate(graph.incidence, required_edges(self, edge_attr))
         if is_sparse(x) or first.out_features < self.in_width:
             # The first map is linear, so it can come before the sum, which keeps x sparse.
             of_nodes, of_edges = first.weight.split([self.in_width, self.edge_width], dim=1)
             z = self._sum(graph, ops.linear(x, of_nodes))
-            z = ops.linear(edges[0], of_edges, z) if edges else z
+            z = z if edges is None else ops.linear(edges, of_edges, z)
         else:
-            z = self._sum(graph, dense(x))
-            z = torch.cat([z, *edges], dim=1) if edges else z
-            if self.activated:
+            x = dense(x)
+            if self.activated and self.training and self.eps is None:
                 layers = self.first_norm.after(first), self.second_norm.after(second)
-                return ops.normed_layers(z, layers, training=self.training)
-            z = ops.linear(z, first.weight)
+                if (out := fused_gin(graph, x, edges, *layers)) is not None:
+                    return out
+            z = self._sum(graph, x)
+            z = ops.linear(z if edges is None else torch.cat([z, edges], dim=1), first.weight)
         if self.activated:
             return self.second_norm(second(self.first_norm(z)))
         return second(ops.activate(z, bias=first.bias))

@@ -83,7 +83,8 @@ class Coarsened(Preprocessed):
         reduce: Literal["max", "mean"] = "max",
     ) -> None:
         super().__init__()
-        self.encoders, self.coarsen, self.reduce = nn.ModuleList(encoders), coarsen, reduce
+        self.encoders: Any = nn.ModuleList(encoders)
+        self.coarsen, self.reduce = coarsen, reduce
         self.width, self.head = encoders[-1].width, nn.Identity()
 
     def prepare(self, inputs: Inputs) -> Pyramid:

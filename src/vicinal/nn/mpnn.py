@@ -1,7 +1,7 @@
 """Gilmer et al. 2017, "Neural Message Passing for Quantum Chemistry"."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -167,7 +167,7 @@ class GilmerMPNN(Preprocessed):
         )
         features, edges = in_width - 3 * positions, edge_width + virtual_edges + positions
         self.project = Linear(features, width) if features > width else None
-        self.towers = nn.ModuleList(
+        self.towers: Any = nn.ModuleList(
             _Tower(message, width // towers, edges, hidden) for _ in range(towers)
         )
         self.mix = Linear(width, width) if towers > 1 else nn.Identity()

@@ -143,7 +143,9 @@ class SortPool(Readout):
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
         owner = graph.membership.targets
-        keys = arrays.as_array(x.flip(1).to(torch.promote_types(x.dtype, torch.float32)))
+        fraction, exponent = np.frexp(arrays.as_array(x.flip(1).float()))
+        # Values that differ only by rounding are ties, or node order would decide between them.
+        keys = np.ldexp((fraction * 2**16).round(), exponent - 16)
         order = arrays.descending_rows(owner, keys)
         rank = np.arange(len(order)) - graph.offsets[owner]
         kept = rank < self.k

@@ -1,6 +1,8 @@
 """Zhang, Cui, Neumann and Chen 2018, "An End-to-End Deep Learning Architecture for Graph
 Classification"."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -28,9 +30,7 @@ class DGCNN(Preprocessed):
     ) -> None:
         super().__init__()
         widths = [in_width, *[hidden] * (layers - 1), 1]
-        self.convs = nn.ModuleList(
-            SAGEConv(a, b, "gcn") for a, b in zip(widths, widths[1:], strict=False)
-        )
+        self.convs = nn.ModuleList(SAGEConv(a, b, "gcn") for a, b in pairwise(widths))
         self.sort, self.by_row = SortPool(sum(widths[1:]), k), Linear(sum(widths[1:]), 16)
         self.along, self.width = nn.Conv1d(16, 32, 5), 32 * (k // 2 - 4)
         self.head = mlp([self.width, 128, out_width], dropout)

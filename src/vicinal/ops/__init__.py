@@ -10,7 +10,7 @@ from vicinal.ops.attention import attention, edge_softmax
 from vicinal.ops.backend import plain
 from vicinal.ops.linear import linear
 from vicinal.ops.losses import cross_entropy
-from vicinal.ops.normalisation import batch_norm, normed_layers
+from vicinal.ops.normalisation import batch_norm
 from vicinal.ops.selection import top_k
 from vicinal.ops.typed import TypedEdges, mixed_aggregate, typed_aggregate
 
@@ -26,7 +26,6 @@ __all__ = [
     "edge_softmax",
     "linear",
     "mixed_aggregate",
-    "normed_layers",
     "plain",
     "segment_reduce",
     "top_k",

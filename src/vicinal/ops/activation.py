@@ -70,8 +70,8 @@ def activate(
     seed = int(torch.randint(1 << 62, (), device="cpu")) if rate else 0
     large = x.dim() == 2 and x.numel() >= _COMPRESS_SIZE and x.shape[1] >= _COMPRESS_WIDTH
     if compress and relu and large and rate >= _COMPRESS_RATE:
-        values, structure = _Compress.apply(x, bias, rate, seed)
-        return SparseRows(*structure, values, x.shape[1])
+        values, (indptr, indices) = _Compress.apply(x, bias, rate, seed)
+        return SparseRows(indptr, indices, values, x.shape[1])
     return _Activate.apply(x, bias, relu, rate, seed)
 
 

@@ -32,7 +32,8 @@ def aggregate(
     Args:
         graph: Supplies the arcs and their weights `w`. A mean divides by a target's total weight.
         x: One row for each source, with any trailing shape.
-        reduce: `relu-max` is `relu(max)` in one pass. Among tied maxima or minima, the first arc takes the whole gradient.
+        reduce: `relu-max` is `relu(max)` in one pass. Among tied maxima or minima, the first arc
+            takes the whole gradient.
         weight: Differentiable factors for a sum or mean, of shape `(edges,)` or `(edges, heads)`,
             on top of the graph's own weights. Each head scales an equal share of a row.
         add: A bias of one row, or a row for each target, added in the same pass.
@@ -157,6 +158,7 @@ def _sum_back(
 ) -> Tensor:
     """Sum the targets' rows at the sources, with weights in the forward graph's CSR order."""
     back = graph.transposed
+    assert back.order is not None
     weights = (
         own_weights(back) if weight is None else kernels.cpu.permute(array(weight), back.order)
     )

@@ -25,7 +25,9 @@ class CompressedGradient(Tensor):
     @staticmethod
     def __new__(cls, rows: tuple[Array, Array, Array], width: int) -> "CompressedGradient":
         shape = len(rows[0]) - 1, width
-        return Tensor._make_wrapper_subclass(cls, shape, dtype=torch.float32, device="cpu")  # type: ignore[return-value]
+        return Tensor._make_wrapper_subclass(
+            cls, shape, dtype=torch.float32, device=torch.device("cpu")
+        )
 
     def __init__(self, rows: tuple[Array, Array, Array], width: int) -> None:
         self.rows, self._dense = rows, None
@@ -42,9 +44,9 @@ class CompressedGradient(Tensor):
         return dense
 
     @classmethod
-    def __torch_dispatch__(
+    def __torch_dispatch__(  # type: ignore[override]
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:  # type: ignore[override]
+    ) -> Any:
         args, kwargs = tree_map_only(cls, cls._hand_over, (args, kwargs or {}))
         return function(*args, **kwargs)
 

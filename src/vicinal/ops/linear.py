@@ -15,6 +15,9 @@ from vicinal.ops import backend
 from vicinal.ops.backend import array, first_order
 from vicinal.ops.compressed import compressed_rows
 
+LEAST_KERNEL_WORK = 1 << 19
+"""Below this many multiplications, PyTorch's own product costs less than a step in Python."""
+
 
 def linear(x: Features, weight: Tensor, add: Tensor | None = None) -> Tensor:
     """`x @ weight.T + add`, where `add` is a bias or a whole matrix. Sparse rows stay sparse."""
@@ -32,8 +35,14 @@ def linear(x: Features, weight: Tensor, add: Tensor | None = None) -> Tensor:
         rows, columns = x.coordinates()
         terms = weight.T[columns] * x.values[:, None]
         out = terms.new_zeros(len(x), len(weight)).index_add(0, rows, terms)
-    elif len(shape) == 2 and backend.fused(x, weight, add):
+    elif (
+        len(shape) == 2
+        and shape[0] * height * width >= LEAST_KERNEL_WORK
+        and backend.fused(x, weight, add)
+    ):
         return _Linear.apply(x, weight, add)
+    elif add is None or add.dim() == 1:
+        return F.linear(x, weight, add)
     else:
         out = F.linear(x, weight)
     return out if add is None else out + add
@@ -96,9 +105,10 @@ class _SparseLinear(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         values, weight = map(array, ctx.saved_tensors)
         _, wants_values, wants_weight, wants_add = ctx.needs_input_grad
+        indptr, indices = ctx.structure
         table = kernels.cpu.padded(weight.T) if wants_values else array(None)
         sums, dots = kernels.cpu.sparse_gradients(
-            *ctx.structure, values, weight.shape[1], array(grad), table
+            indptr, indices, values, weight.shape[1], array(grad), table
         )
         by_values = torch.from_numpy(dots) if wants_values else None
         by_weight = torch.from_numpy(sums).T if wants_weight else None

@@ -1,8 +1,6 @@
 """Batch normalisation, fused with the ReLU that usually follows it."""
 
-from collections.abc import Sequence
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,7 +10,6 @@ from vicinal import kernels
 from vicinal.errors import InputError
 from vicinal.ops import backend
 from vicinal.ops.backend import array, first_order
-from vicinal.ops.linear import linear
 
 
 def batch_norm(
@@ -63,62 +60,3 @@ class _BatchNorm(torch.autograd.Function):
         x, result = map(array, ctx.saved_tensors)
         grads = kernels.cpu.batch_norm_gradient(x, ctx.stats, result, array(grad), ctx.relu)
         return *map(torch.from_numpy, grads), None, None
-
-
-class NormedLayer(NamedTuple):
-    """The tensors of `relu(batch_norm(x @ weight.T))`."""
-
-    weight: Tensor
-    scale: Tensor
-    bias: Tensor
-    running_mean: Tensor
-    running_var: Tensor
-
-
-def normed_layers(x: Tensor, layers: Sequence[NormedLayer], *, training: bool) -> Tensor:
-    """Several such layers as one step of autograd, whose overhead rules a batch of small graphs."""
-    shape = x.shape
-    if training and len(shape) == 2 and shape[0] > 1 and backend.fused(x, *chain(*layers)):
-        return _NormedLayers.apply(x, layers, *chain(*(layer[:3] for layer in layers)))
-    for weight, *vectors in layers:
-        x = batch_norm(linear(x, weight), *vectors, training=training, relu=True)
-    return x
-
-
-class _NormedLayers(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, layers: Sequence[NormedLayer], *learned: Tensor) -> Tensor:
-        rows, ctx.steps = array(x), []
-        for layer in layers:
-            weight, *vectors = map(array, layer)
-            if weight.shape[1:] != rows.shape[1:] or {v.shape for v in vectors} != {
-                weight.shape[:1]
-            }:
-                raise InputError(f"A layer of shape {weight.shape} cannot take shape {rows.shape}.")
-            mapped = kernels.cpu.product(rows, weight.T)
-            out, stats = kernels.cpu.batch_norm(mapped, vectors, True)
-            ctx.steps.append((rows, weight, mapped, stats, out))
-            rows = out
-        result = torch.from_numpy(rows)
-        # The arrays share these tensors' memory; saving them lets autograd notice an edit.
-        ctx.save_for_backward(x, result, *learned[::3])
-        return result
-
-    @staticmethod
-    @first_order
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        _ = ctx.saved_tensors
-        grads, learned, wants_x = array(grad), [], ctx.needs_input_grad[0]
-        for place, (rows, weight, mapped, stats, out) in reversed(list(enumerate(ctx.steps))):
-            grads, by_scale, by_bias = kernels.cpu.batch_norm_gradient(
-                mapped, stats, out, grads, True
-            )
-            grads, by_weight, _ = kernels.cpu.linear_gradients(
-                grads, rows, weight, wants_x or place > 0
-            )
-            learned += [by_bias, by_scale, by_weight]
-        return (
-            backend.tensor(grads if wants_x else None),
-            None,
-            *map(torch.from_numpy, learned[::-1]),
-        )

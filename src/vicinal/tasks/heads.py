@@ -42,7 +42,9 @@ class Heads:
 
     def truth(self, values: list[Array]) -> Tensor:
         """What `loss` takes: the binary columns, the standardised numbers, then the classes."""
-        binary, numeric, choices = [], [], []
+        binary: list[Array] = []
+        numeric: list[Array] = []
+        choices: list[Array] = []
         for target, span, y in zip(self.targets, self._spans, values, strict=True):
             if isinstance(target, Amount):
                 numeric.append((y - target.mean) / target.deviation)

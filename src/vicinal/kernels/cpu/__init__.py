@@ -14,6 +14,7 @@ from vicinal.kernels.cpu.aggregation import (
 from vicinal.kernels.cpu.attention import softmax, softmax_gradient
 from vicinal.kernels.cpu.fields import order_graphs, receptive_fields, select_roots
 from vicinal.kernels.cpu.fingerprint import fingerprint
+from vicinal.kernels.cpu.gin import gin_layer, gin_layer_gradient
 from vicinal.kernels.cpu.losses import cross_entropy
 from vicinal.kernels.cpu.matching import claim_neighbours
 from vicinal.kernels.cpu.normalisation import batch_norm, batch_norm_gradient, column_sums
@@ -41,6 +42,8 @@ __all__ = [
     "extreme",
     "extreme_gradient",
     "fingerprint",
+    "gin_layer",
+    "gin_layer_gradient",
     "group_by_key",
     "linear_gradients",
     "order_graphs",

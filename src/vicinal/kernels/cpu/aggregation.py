@@ -5,6 +5,8 @@ number of threads. `weight` has one row for each arc and one column for each hea
 equal share of the feature columns.
 """
 
+from typing import Any
+
 import numpy as np
 
 from vicinal.kernels.cpu import simd
@@ -20,7 +22,7 @@ _CACHED_FLOATS = 1 << 17
 
 
 @inlined
-def _weight_of(weight: Array, arc: int, head: int) -> float:
+def _weight_of(weight: Array, arc: int, head: int) -> Any:
     return at(weight, arc * weight.shape[1] + head) if len(weight) else np.float32(1)
 
 

@@ -5,6 +5,7 @@ absent, and a slope of 1 leaves the sum as it is.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ Terms = tuple[Array, Array, Array]
 
 
 @inlined
-def _term(values: Array, row: int, head: int) -> float:
+def _term(values: Array, row: int, head: int) -> Any:
     return at(values, row * values.shape[1] + head) if len(values) else np.float32(0)
 
 

@@ -47,7 +47,7 @@ class _Pool:
         threads = torch.get_num_threads()
         numba.get_num_threads()
         torch.set_num_threads(threads)
-        self.size: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        self.size: int = numba.config.NUMBA_NUM_THREADS
         # The workqueue layer aborts the process if two Python threads enter it at once.
         self.exclusive = threading.Lock() if numba.threading_layer() == "workqueue" else None
         # GNU OpenMP does not survive a fork, so a child runs its kernels on one thread.
@@ -91,13 +91,13 @@ def _compile(function: Callable[..., None], **options: bool) -> Callable[..., No
     return dispatcher
 
 
-def _share_out(code: int, data: int, parts: int, threaded: bool) -> None:
+def _share_out(code: int, data: int, stage: int, parts: int, threaded: bool) -> None:
     if threaded:
         for part in numba.prange(parts):
-            run_part(code, data, np.int64(part), parts)
+            run_part(code, data, stage * parts + np.int64(part), parts)
     else:
         for alone in range(parts):
-            run_part(code, data, alone, parts)
+            run_part(code, data, stage * parts + alone, parts)
 
 
 _run = _compile(_share_out, parallel=True)
@@ -106,26 +106,23 @@ _run = _compile(_share_out, parallel=True)
 class Kernel:
     """Runs the `compiled` function `body(part, parts, *args)` for every part.
 
-    `then`, with the same arguments, runs for every part once `body` has run for them all.
+    With several `stages`, its first argument is `stage * parts + part`, and a stage starts only
+    when every part has finished the one before.
     """
 
-    def __init__(self, body: Callable[..., None], then: Callable[..., None] | None = None) -> None:
-        self._stages = body, then
+    def __init__(self, body: Callable[..., None], stages: int = 1) -> None:
+        self._body, self._stages = body, stages
 
     @cached_property
     def _driver(self) -> Callable[..., None]:
-        (body, then), sources = self._stages, _SOURCES
+        body, stages, sources = self._body, self._stages, _SOURCES
 
-        def one_stage(parts: int, threaded: bool, *args: Any) -> None:
+        def driver(parts: int, threaded: bool, *args: Any) -> None:
             sources  # noqa: B018  (closure variables are part of the cache key)
-            _run(*task(body, args), parts, threaded)
+            code, data = task(body, args)
+            for stage in range(stages):
+                _run(code, data, stage, parts, threaded)
 
-        def two_stages(parts: int, threaded: bool, *args: Any) -> None:
-            sources  # noqa: B018
-            _run(*task(body, args), parts, threaded)
-            _run(*task(then, args), parts, threaded)
-
-        driver = two_stages if then else one_stage
         driver.__qualname__ = f"{body.__module__.rpartition('.')[2]}{body.__name__}"
         return _compile(driver, _nrt=False)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def _total(sums: Array, kind: int, column: int) -> float:
 
 
 @compiled
-def _moments(
+def moments(
     part: int, parts: int, x: Array, weight: Array, bias: Array, running_mean: Array,
     running_var: Array, relu: bool, sums: Array, stats: Array, out: Array,
 ) -> None:  # fmt: skip
@@ -61,7 +62,7 @@ def _moments(
 
 
 @compiled
-def _normalise(
+def normalise(
     part: int, parts: int, x: Array, weight: Array, bias: Array, running_mean: Array,
     running_var: Array, relu: bool, sums: Array, stats: Array, out: Array,
 ) -> None:  # fmt: skip
@@ -85,12 +86,12 @@ def _normalise(
 
 
 @inlined
-def _passed(grad: float, result: float, relu: bool) -> float:
+def _passed(grad: float, result: float, relu: bool) -> Any:
     return np.float32(0) if relu & (result <= 0) else grad
 
 
 @compiled
-def _gradient_moments(
+def gradient_moments(
     part: int, parts: int, x: Array, result: Array, grad: Array, relu: bool,
     sums: Array, stats: Array, out: Array, by_weight: Array, by_bias: Array,
 ) -> None:  # fmt: skip
@@ -111,7 +112,7 @@ def _gradient_moments(
 
 
 @compiled
-def _normalise_gradient(
+def normalise_gradient(
     part: int, parts: int, x: Array, result: Array, grad: Array, relu: bool,
     sums: Array, stats: Array, out: Array, by_weight: Array, by_bias: Array,
 ) -> None:  # fmt: skip
@@ -133,8 +134,24 @@ def _normalise_gradient(
             ]
 
 
+@compiled
+def _forward(turn: int, parts: int, args: tuple[Any, ...]) -> None:
+    if turn < parts:
+        moments(turn, parts, *args)
+    else:
+        normalise(turn - parts, parts, *args)
+
+
+@compiled
+def _backward(turn: int, parts: int, args: tuple[Any, ...]) -> None:
+    if turn < parts:
+        gradient_moments(turn, parts, *args)
+    else:
+        normalise_gradient(turn - parts, parts, *args)
+
+
 _COLUMN_SUMS = Kernel(_column_sums)
-_FORWARD, _BACKWARD = Kernel(_moments, _normalise), Kernel(_gradient_moments, _normalise_gradient)
+_FORWARD, _BACKWARD = Kernel(_forward, stages=2), Kernel(_backward, stages=2)
 
 
 def column_sums(x: Array) -> Array:
@@ -150,7 +167,7 @@ def batch_norm(x: Array, vectors: Sequence[Array], relu: bool) -> tuple[Array, A
     """
     parts, width = summing_parts(len(x), _PART_ROWS), x.shape[1]
     stats, out = np.empty((parts, 5, width), np.float32), empty(*x.shape)
-    _FORWARD(x.size, x, *vectors, relu, np.empty((parts, 2, width)), stats, out, parts=parts)
+    _FORWARD(x.size, (x, *vectors, relu, np.empty((parts, 2, width)), stats, out), parts=parts)
     return out, stats
 
 
@@ -160,5 +177,7 @@ def batch_norm_gradient(
     """The gradients of the rows, the weight and the bias."""
     parts, _, width = stats.shape
     outs = empty(*x.shape), np.empty(width, np.float32), np.empty(width, np.float32)
-    _BACKWARD(x.size, x, result, grad, relu, np.empty((parts, 2, width)), stats, *outs, parts=parts)
+    _BACKWARD(
+        x.size, (x, result, grad, relu, np.empty((parts, 2, width)), stats, *outs), parts=parts
+    )
     return outs

@@ -4,6 +4,8 @@ They share the other kernels' threads, which a BLAS library's own pool would fig
 the bias in the same pass, and their rounding does not depend on the number of threads.
 """
 
+from typing import Any
+
 import numpy as np
 
 from vicinal.kernels.cpu import simd
@@ -95,7 +97,7 @@ def copy_rows(source: Array, first: int, count: int, target: Array) -> None:
 
 
 @compiled
-def _partial_gradients(
+def partial_gradients(
     part: int, parts: int, grad: Array, x: Array, weight: Array, by_x: Array,
     scratch: Array, sums: Array, by_weight: Array, by_bias: Array,
 ) -> None:  # fmt: skip
@@ -122,7 +124,7 @@ def _partial_gradients(
 
 
 @compiled
-def _add_partial_gradients(
+def add_partial_gradients(
     part: int, parts: int, grad: Array, x: Array, weight: Array, by_x: Array,
     scratch: Array, sums: Array, by_weight: Array, by_bias: Array,
 ) -> None:  # fmt: skip
@@ -136,7 +138,25 @@ def _add_partial_gradients(
                 total[column] += share[column]
 
 
-_PRODUCT, _GRADIENTS = Kernel(_product), Kernel(_partial_gradients, _add_partial_gradients)
+@compiled
+def _gradients(turn: int, parts: int, args: tuple[Any, ...]) -> None:
+    if turn < parts:
+        partial_gradients(turn, parts, *args)
+    else:
+        add_partial_gradients(turn - parts, parts, *args)
+
+
+_PRODUCT, _GRADIENTS = Kernel(_product), Kernel(_gradients, stages=2)
+
+
+def gradient_parts(rows: int, height: int) -> int:
+    """Enough rows in each part that the partial sums and scratch stay smaller than the inputs."""
+    return summing_parts(rows, max(2 * _TRANSPOSED_DEPTH, 4 * height))
+
+
+def gradient_scratch(parts: int, height: int, width: int) -> tuple[Array, Array]:
+    tiles = empty(parts, 2, _TRANSPOSED_DEPTH + 1, padded_width(max(height, width)))
+    return tiles, empty(parts, height, padded_width(width))
 
 
 def product(left: Array, right: Array, add: Array = ABSENT) -> Array:
@@ -151,14 +171,9 @@ def linear_gradients(
 ) -> tuple[Array, Array, Array]:
     """For `x @ weight.T + bias`: the gradients of `x` (if wanted), `weight` and `bias`."""
     height, width = weight.shape
-    stride = padded_width(max(height, width))
-    # Enough rows in each part that the partial sums and scratch stay smaller than the inputs.
-    parts = summing_parts(len(grad), max(2 * _TRANSPOSED_DEPTH, 4 * height))
+    parts = gradient_parts(len(grad), height)
     by_x, table = (empty(*x.shape), padded(weight)) if wants_x else (ABSENT, ABSENT)
-    scratch = (
-        empty(parts, 2, _TRANSPOSED_DEPTH + 1, stride),
-        empty(parts, height, padded_width(width)),
-    )
     outs = np.empty((height, width), np.float32), np.empty(height, np.float32)
-    _GRADIENTS(grad.size * width // 8, grad, x, table, by_x, *scratch, *outs, parts=parts)
+    args = grad, x, table, by_x, *gradient_scratch(parts, height, width), *outs
+    _GRADIENTS(grad.size * width // 8, args, parts=parts)
     return by_x, *outs
