@@ -82,6 +82,9 @@ def test_a_copy_of_the_target_is_left_out_unless_wanted():
     assert "the target 'y'" in schema(recoded, **options).left_out["c"]
     assert schema(recoded, **options, wanted=["c"]).encoders
     assert schema(np.minimum(y, 1), **options).encoders
+    amounts = RNG.normal(size=N)
+    assert schema(amounts, targets=[Column("y", pa.array(amounts))]).left_out
+    assert schema(amounts, targets=[Column("y", pa.array(amounts[::-1]))]).encoders
 
 
 @pytest.mark.parametrize(

@@ -100,10 +100,12 @@ def fit(
         "interrupted": interrupted,
     }
     if out is not None:
-        table = "predictions.csv" if supervised else "embeddings.csv"
+        tables = "predictions.csv", "embeddings.csv"
+        table, outdated = tables if supervised else tables[::-1]
         model.save(Path(out) / "model.vicinal")
         outputs.write_table(model.predictions, Path(out) / table)
         outputs.write_json(model.metrics, Path(out) / "metrics.json")
+        (Path(out).expanduser() / outdated).unlink(missing_ok=True)
     return model
 
 

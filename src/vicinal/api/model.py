@@ -14,9 +14,10 @@ from vicinal.api import model_file, outputs
 from vicinal.data import splits
 from vicinal.data.encoding import Encoding, split_column
 from vicinal.data.read import read
-from vicinal.data.source import Request, Source
+from vicinal.data.source import Request, Source, as_list
+from vicinal.data.table import plain_name
 from vicinal.data.tables import TableLike
-from vicinal.errors import InputError
+from vicinal.errors import InputError, listing
 from vicinal.files import PathLike, reading
 from vicinal.methods import Shape
 from vicinal.nn import Network
@@ -106,7 +107,11 @@ class Model:
 
     def _run(
         self, forward: Callable[[Any], Tensor], data: TableLike, options: dict[str, Any]
-    ) -> tuple[Request, Source, Tensor]:
+    ) -> tuple[Request, Source, as_list, Tensor]:
+        own = [target.column for target in self.encoding.targets]
+        for name in as_list(options.pop("target", None)):
+            if plain_name(name) not in map(plain_name, own):
+                raise InputError(f"The model predicts {listing(own) or 'nothing'}, not {name!r}.")
         device = find_device(options.pop("device", "cpu"))
         with using_threads(options.pop("threads", None)):
             request = Request.of(

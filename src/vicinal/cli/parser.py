@@ -120,6 +120,7 @@ def make_parser() -> ArgumentParser:
         using.add_argument("--out", metavar="F", help="default: standard output")
         # Accepted so that the arguments of `train` can be repeated; nothing here is random.
         using.add_argument("--seed", type=int, help=SUPPRESS)
+        using.add_argument("--target", action="append", help=SUPPRESS)
         if name == "evaluate":
             _add_json(using)
         _add_machine(using)

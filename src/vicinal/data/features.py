@@ -19,6 +19,7 @@ ID_WORDS = {"id", "ids", "uuid", "guid", "key", "index", "idx", "unnamed"}
 _LEAST_SPARSE_WIDTH, _MOST_SPARSE_DENSITY = 128, 0.2
 # With fewer rows than this, distinct or matching values may be chance.
 _EVIDENCE_ROWS = 20
+_SAMPLE_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Schema:
     ) -> "Schema":
         """Columns in `wanted` are used even if they look like an id or a copy of a target."""
         schema = cls()
-        target_codes = {target.name: _codes(target) for target in targets if target.is_scalar}
+        target_codes = [(target, _codes(target)) for target in targets if target.is_scalar]
         # By name, so that the order of the columns does not change the model.
         for column in sorted(table, key=lambda column: plain_name(column.name)):
             choice = _choose(column, column.name in wanted)
@@ -145,17 +146,21 @@ def _codes(column: Column) -> Array:
     return np.where(column.filled, to_numpy(column.text.dictionary_encode().indices), -1)
 
 
-def _copy_of_target(column: Column, targets: dict[str, Array]) -> str | None:
-    """Name the target, if the column is that target under other names."""
-    if not column.is_scalar:
-        return None
-    own = _codes(column).astype(np.int64)
-    for name, codes in targets.items():
-        both = (own >= 0) & (codes >= 0)
-        mine, theirs = own[both], codes[both]
-        pairs = len(np.unique(mine << 32 | theirs))
-        one_to_one = 1 < pairs == len(np.unique(mine)) == len(np.unique(theirs))
-        # Any two columns of distinct values pair off, so only repeats count as evidence.
-        if one_to_one and len(mine) - pairs >= _EVIDENCE_ROWS:
-            return f"it is the target {name!r} under other names; --feature keeps it"
+def _copy_of_target(column: Column, targets: list[tuple[Column, Array]]) -> str | None:
+    """Name the target, if the column is that target, perhaps under other names."""
+    for target, codes in targets if column.is_scalar else []:
+        both = np.flatnonzero(column.filled & target.filled)
+        # A few rows clear nearly every column, without the cost of comparing them all.
+        samples = both[:_SAMPLE_ROWS], both
+        if all(_pairs_off(column.take(rows), codes[rows]) for rows in samples):
+            distinct = len(np.unique(codes[both]))
+            # Any two columns of distinct values pair off, so only repeats or equality are evidence.
+            equal = column.text.take(both).equals(target.text.take(both))
+            if distinct > 1 and len(both) - (0 if equal else distinct) >= _EVIDENCE_ROWS:
+                return f"it is the target {target.name!r} in disguise; --feature keeps it"
     return None
+
+
+def _pairs_off(column: Column, codes: Array) -> bool:
+    own = _codes(column).astype(np.int64)
+    return len(np.unique(own << 32 | codes)) == len(np.unique(own)) == len(np.unique(codes))

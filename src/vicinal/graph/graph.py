@@ -228,18 +228,17 @@ class Graph:
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, kept for as long as this graph lives."""
         if key not in self._derived:
-            self._derived[key] = compute()
+            # A tensor made under inference mode could never take part in training afterwards.
+            with torch.inference_mode(False):
+                self._derived[key] = compute()
         return self._derived[key]
 
     def tensor(self, name: str, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
         """A cached copy of one of the graph's arrays, for the ops. It must not be written to."""
-
-        def convert() -> torch.Tensor:
-            # A tensor made under inference mode could never take part in training afterwards.
-            with torch.inference_mode(False):
-                return torch.tensor(getattr(self, name), dtype=dtype, device=device)
-
-        return self.derived((name, device, dtype), convert)
+        return self.derived(
+            (name, device, dtype),
+            lambda: torch.tensor(getattr(self, name), dtype=dtype, device=device),
+        )
 
     def to(self, device: torch.device | str) -> "Graph":
         """This graph: it follows the features to their device by itself."""

@@ -38,7 +38,6 @@ _CITATION = {
     "epochs": 1000,
     "patience": 100,
 }
-_PUBMED = _CITATION | {"output_heads": 8, "lr": 0.01, "weight_decay": 1e-3}
 
 METHOD = Method(
     name="gat",
@@ -50,6 +49,5 @@ METHOD = Method(
     recipes=(
         Recipe("cora", 83.0, "public split, 100 runs", _CITATION),
         Recipe("citeseer", 72.5, "public split, 100 runs", _CITATION),
-        Recipe("pubmed", 79.0, "public split, 100 runs", _PUBMED),
     ),
 )

@@ -100,6 +100,6 @@ METHOD = Method(
     recipes=(
         Recipe("cora", 83.3, _BEST_TEST, _CITATION),
         Recipe("citeseer", 73.0, _BEST_TEST, _CITATION | {"layers": 1}),
-        Recipe("pubmed", 79.5, _BEST_TEST, _CITATION | {"layers": 1}),
+        Recipe("pubmed", 79.5, _BEST_TEST, _CITATION | {"layers": 1}, seeds=5),
     ),
 )

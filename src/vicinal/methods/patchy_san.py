@@ -57,6 +57,8 @@ def _build(shape: Shape, options: PatchySanOptions) -> nn.PatchySan:
     )
 
 
+_MUTAG = {"edge_tensor": True, "epochs": 100, "patience": 100, "batch_size": 32, "monitor": "loss"}
+
 METHOD = Method(
     name="patchy-san",
     summary="An ordinary CNN over canonically ordered neighbourhoods",
@@ -75,12 +77,7 @@ METHOD = Method(
     },
     edge_features=True,
     recipes=(
-        on_folds(
-            "mutag",
-            88.95,
-            FOLDS,
-            {"epochs": 100, "patience": 100, "batch_size": 32, "monitor": "loss"},
-        ),
+        replace(on_folds("mutag", 92.63, f"with the edge tensor; {FOLDS}", _MUTAG), seeds=5),
         on_folds("proteins", 75.0, FOLDS, {"epochs": 20, "monitor": "loss"}),
         on_folds("nci1", 76.34, FOLDS, {"epochs": 20}),
     ),

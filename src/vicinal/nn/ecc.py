@@ -1,22 +1,28 @@
 """Filters that are generated from edge features."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vicinal import ops
 from vicinal.graph import Features, Graph, arrays, mean_normalised, unweighted, with_self_loops
+from vicinal.graph.arrays import Array
 from vicinal.graph.derived import looped_edges
 from vicinal.graph.inputs import take
 from vicinal.graph.sparse import dense, is_sparse
 from vicinal.nn.base import Conv, Linear, edge_features, zero_bias
+from vicinal.ops.backend import remembered
 
 Messages = Callable[[Features], Tensor]
 """From the nodes' states to the sum of the messages that each receives."""
 
 _MOST_DISTINCT_ROWS = 128
+# Smaller graphs are batches, which are seen only once.
+_REMEMBERED_EDGES = 5_000
 
 
 class EdgeNetwork(nn.Module):
@@ -48,17 +54,43 @@ class EdgeNetwork(nn.Module):
             edge_attr = layer(edge_attr).relu()
         return F.pad(edge_attr, (0, 1), value=1) if self.bias else edge_attr
 
+    def matrices(self, edge_attr: Tensor) -> Tensor:
+        flat = self.shares(edge_attr) @ self.bases.flatten(1)
+        return flat.unflatten(1, self.bases.shape[1:])
+
     def on(self, graph: Graph, edge_attr: Tensor, sparse: bool = False) -> Messages:
         """The work that does not depend on the states is done once, for any number of steps."""
-        if not (sparse or edge_attr.requires_grad):
-            first, kinds = arrays.distinct_rows(arrays.as_array(edge_attr))
-            if len(first) <= _MOST_DISTINCT_ROWS:
-                edges = ops.TypedEdges(graph, kinds, len(first))
-                matrices = self.shares(take(edge_attr, first)) @ self.bases.flatten(1)
-                matrices = matrices.unflatten(1, self.bases.shape[1:])
-                return lambda x: ops.typed_aggregate(edges, dense(x), matrices)
+        if not sparse and (grouped := group_edges(graph, edge_attr)):
+            matrices = self.matrices(grouped.rows)
+            return lambda x: ops.typed_aggregate(grouped.edges, dense(x), matrices)
         shares = self.shares(edge_attr)
         return lambda x: ops.mixed_aggregate(graph, x, shares, self.bases)
+
+
+class Grouped(NamedTuple):
+    """The distinct rows of edge features, and the arcs grouped by which they have."""
+
+    rows: Tensor
+    edges: ops.TypedEdges
+
+
+def group_edges(graph: Graph, edge_attr: Tensor, both_ways: bool = False) -> Grouped | None:
+    """None if the distinct rows are many, or want gradients. For `both_ways`, see `TypedEdges`."""
+    if edge_attr.requires_grad:
+        return None
+    values = arrays.as_array(edge_attr.to(torch.promote_types(edge_attr.dtype, torch.float32)))
+
+    def group() -> tuple[Array, ops.TypedEdges | None]:
+        first, kinds = arrays.distinct_rows(values)
+        few = len(first) <= _MOST_DISTINCT_ROWS
+        return first, ops.TypedEdges(graph, kinds, len(first), both_ways) if few else None
+
+    if graph.num_edges < _REMEMBERED_EDGES:
+        first, edges = group()
+    else:
+        words = np.ascontiguousarray(values).view(np.float32)
+        first, edges = remembered(graph, (group_edges, both_ways), words, group)
+    return None if edges is None else Grouped(take(edge_attr, first), edges)
 
 
 class ECConv(Conv):

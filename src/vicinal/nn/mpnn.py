@@ -13,7 +13,7 @@ from vicinal.graph import Features, Graph, Inputs
 from vicinal.graph.derived import completed
 from vicinal.graph.sparse import dense, first_rows
 from vicinal.nn.base import Conv, Linear, edge_features, glorot, mlp, spread
-from vicinal.nn.ecc import EdgeNetwork, Messages
+from vicinal.nn.ecc import EdgeNetwork, Grouped, Messages, group_edges
 from vicinal.nn.network import Preprocessed, output_layer
 
 MessageKind = Literal["edge-network", "matrix", "pair"]
@@ -123,6 +123,15 @@ class _Tower(nn.Module):
 
         self.along, self.against, self.update = message(), message(), GRUUpdate(width, 2 * width)
 
+    def on(self, graph: Graph, edge_attr: Tensor, grouped: Grouped | None) -> Messages:
+        along, against = self.along, self.against
+        if grouped and isinstance(along, EdgeNetwork) and isinstance(against, EdgeNetwork):
+            matrices = torch.cat([along.matrices(grouped.rows), against.matrices(grouped.rows)])
+            shape = graph.num_nodes, 2 * matrices.shape[2]
+            return lambda h: ops.typed_aggregate(grouped.edges, dense(h), matrices).view(shape)
+        listeners = along.on(graph, edge_attr), against.on(graph.reversed, edge_attr)
+        return lambda h: torch.cat([heard(h) for heard in listeners], dim=1)
+
 
 class GilmerMPNN(Preprocessed):
     """The paper's model, up to the readout. A node's row is `[h^T ; x]`.
@@ -194,28 +203,18 @@ class GilmerMPNN(Preprocessed):
         graph, x, edge_attr = prepared
         x = dense(x) if self.project is None else self.project(x)
         h = F.pad(x, (0, self.state_width - x.shape[1]))
-        listeners = [
-            (
-                tower.along.on(graph, edge_attr),
-                tower.against.on(graph.reversed, edge_attr),
-                tower.update,
-            )
-            for tower in self.towers
-        ]
+        grouped = group_edges(graph, edge_attr, both_ways=True)
+        listeners = [tower.on(graph, edge_attr, grouped) for tower in self.towers]
         master = h.new_zeros(graph.num_graphs, self.master_width)
         for _ in range(self.steps):
             slices = h.chunk(len(listeners), dim=1) if len(listeners) > 1 else [h]
-            heard = [
-                torch.cat([along(own), against(own)], dim=1)
-                for own, (along, against, _) in zip(slices, listeners, strict=True)
-            ]
+            heard = [listen(own) for listen, own in zip(listeners, slices, strict=True)]
             if self.master_width:
                 news = spread(graph, self.from_master(master)).chunk(len(heard), dim=1)
                 heard = list(map(torch.add, heard, news))
                 master = self.master_update(master, self.to_master(ops.segment_reduce(graph, h)))
             slices = [
-                update(own, m)
-                for own, m, (_, _, update) in zip(slices, heard, listeners, strict=True)
+                t.update(own, m) for t, own, m in zip(self.towers, slices, heard, strict=True)
             ]
             h = self.mix(torch.cat(slices, dim=1)) if len(slices) > 1 else slices[0]
         return torch.cat([h, x], dim=1)

@@ -9,7 +9,7 @@ from vicinal.errors import InputError
 from vicinal.graph import Graph, Inputs, arrays
 from vicinal.graph.derived import with_virtual_node
 from vicinal.graph.inputs import take
-from vicinal.nn.base import BatchNorm, Linear, mlp, spread
+from vicinal.nn.base import BatchNorm, Linear, mlp
 from vicinal.ops.aggregation import Reduce
 
 
@@ -125,7 +125,7 @@ class Set2Set(Readout):
         out, state = x.new_zeros(graph.num_graphs, self.width), None
         for _ in range(self.steps):
             state = self.lstm(out, state)
-            scores = (x * spread(graph, state[0])).sum(dim=1, keepdim=True)
+            scores = ops.edge_dot(members, x, state[0])
             read = ops.aggregate(members, x, weight=ops.edge_softmax(members, scores))
             out = torch.cat([state[0], read], dim=1)
         return out

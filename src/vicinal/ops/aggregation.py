@@ -9,7 +9,6 @@ from torch import Tensor
 from vicinal import kernels
 from vicinal.errors import InputError, unknown
 from vicinal.graph import Features, Graph, mean_normalised
-from vicinal.graph.arrays import Array
 from vicinal.graph.sparse import dense
 from vicinal.ops import backend
 from vicinal.ops.backend import array, first_order, indices_of, own_weights
@@ -67,18 +66,12 @@ def aggregate(
 
 
 def aggregate_constant(graph: Graph, x: Tensor) -> Tensor:
-    """`aggregate(graph, x)` for features that need no gradient. The result must not be changed.
-
-    On a large graph the latest result is kept under a hash of the contents of `x`, so that a
-    training loop computes it once, and no edit of `x` can leave it stale.
-    """
+    """`aggregate(graph, x)`, remembered if `x` is large and constant. It must not be changed."""
     if x.requires_grad or x.numel() < _KEPT_SIZE or not backend.fused(x):
         return aggregate(graph, x)
-    kept: dict[object, Array] = graph.derived(aggregate_constant, dict)
-    key = kernels.cpu.fingerprint(array(x))
-    if (out := kept.get(key)) is None:
-        kept.clear()
-        out = kept[key] = array(aggregate(graph, x))
+    out = backend.remembered(
+        graph, aggregate_constant, array(x), lambda: array(aggregate(graph, x))
+    )
     return torch.from_numpy(out)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +15,8 @@ from vicinal.errors import InputError
 from vicinal.graph import Graph
 from vicinal.graph.arrays import Array
 from vicinal.ops.compressed import CompressedGradient, compressed_rows
+
+T = TypeVar("T")
 
 _PLAIN = ContextVar("plain", default=False)
 _ABSENT = np.empty((0, 0), np.float32)
@@ -66,6 +68,19 @@ def own_weights(graph: Graph) -> Array:
     if weight is None:
         return _ABSENT
     return graph.derived(own_weights, lambda: weight.astype(np.float32)[:, None])
+
+
+def remembered(graph: Graph, purpose: object, values: Array, compute: Callable[[], T]) -> T:
+    """The latest `compute()`, kept on the graph under a hash of the contents of `values`.
+
+    A training loop then computes it once, and no edit of `values` can leave it stale.
+    """
+    kept: dict[object, T] = graph.derived(purpose, dict)
+    key = kernels.cpu.fingerprint(values)
+    if (found := kept.get(key)) is None:
+        kept.clear()
+        found = kept[key] = compute()
+    return found
 
 
 def indices_of(graph: Graph, name: str, like: Tensor) -> Tensor:

@@ -22,18 +22,27 @@ class TypedEdges:
 
     `gather` sums the arcs that share a type and a target, `runs` says where each type's sums
     start, and `scatter` adds them up at the targets.
+
+    With `both_ways`, messages also run against the arcs, with types of their own from `count` on.
+    Row `2i` of the result is then what node `i` hears along arcs, and row `2i + 1` against them.
     """
 
-    def __init__(self, graph: Graph, types: Values, count: int) -> None:
+    def __init__(self, graph: Graph, types: Values, count: int, both_ways: bool = False) -> None:
         kinds = arrays.checked_indices(types, count, "types").astype(np.int64)
         if len(kinds) != graph.num_edges:
             raise InputError(f"There are {len(kinds)} types for {graph.num_edges} edges.")
         kinds = kinds if graph.order is None else kinds[graph.order]
-        pairs, pair = np.unique(kinds << 32 | graph.targets, return_inverse=True)
+        src, dst, weight, rows = graph.indices, graph.targets, graph.weight, graph.num_dst
+        if both_ways:
+            if graph.num_src != rows or 2 * max(rows, len(src)) > arrays.MOST_ITEMS:
+                raise InputError("Messages can run both ways only on a whole graph of usual size.")
+            src, dst = np.concatenate([src, dst]), np.concatenate([2 * dst, 2 * src + 1])
+            kinds, count, rows = np.concatenate([kinds, kinds + count]), 2 * count, 2 * rows
+            weight = None if weight is None else np.tile(weight, 2)
+        pairs, pair = np.unique(kinds << 32 | dst, return_inverse=True)
         self.runs: Array = np.searchsorted(pairs, np.arange(count + 1) << 32)
-        self.gather = Graph._grouped(graph.indices, pair, graph.num_src, len(pairs), graph.weight)
-        targets = pairs & 0xFFFFFFFF
-        self.scatter = Graph._grouped(np.arange(len(pairs)), targets, len(pairs), graph.num_dst)
+        self.gather = Graph._grouped(src, pair, graph.num_src, len(pairs), weight)
+        self.scatter = Graph._grouped(np.arange(len(pairs)), pairs & 0xFFFFFFFF, len(pairs), rows)
 
 
 def typed_aggregate(edges: TypedEdges, x: Tensor, matrices: Tensor) -> Tensor:
