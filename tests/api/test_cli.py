@@ -2,8 +2,11 @@ import io
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from helpers import python, read_csv, write
+
+from vicinal.api.outputs import write_table
 
 QUICK = "--set", "epochs=3"
 
@@ -92,6 +95,30 @@ def test_no_edges_and_text_that_stays_text(cli):
     predictions = read_csv("run/predictions.csv")
     assert predictions["id"].tolist() == [*ids[:6], "'=1+1", "'-2+cmd|x"]
     assert set(predictions["y_pred"]) <= {"'=a", "b"}
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.csv.gz", "t.parquet"])
+def test_tables_are_written_in_the_form_that_their_name_asks_for(name):
+    text = ['a,"b"', "line\nbreak", "tab\t", "Zoë"]
+    table = pd.DataFrame({"id, name": text, "p": [1e-9, 0.1, None, -3], "yes": [True, False] * 2})
+    write_table(table, name)
+    back = (
+        pd.read_parquet(name)
+        if "parquet" in name
+        else pd.read_csv(name, sep="\t" if "tsv" in name else ",")
+    )
+    pd.testing.assert_frame_equal(back, table)
+
+
+def test_a_released_model_file_still_predicts_the_same(cli):
+    fixtures = Path(__file__).parent / "fixtures"
+    for stem, data in (
+        ("nodes", ["--edges", fixtures / "edges.csv", "--nodes", fixtures / "nodes.csv"]),
+        ("molecules", [fixtures / "molecules.csv"]),
+    ):
+        cli("predict", fixtures / f"{stem}-format-1.vicinal", *data, "--out", "now.csv")
+        expected = pd.read_csv(fixtures / f"{stem}-format-1.csv")
+        pd.testing.assert_frame_equal(pd.read_csv("now.csv"), expected, atol=1e-5)
 
 
 def test_the_catalogue(cli):

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from torch import Tensor
 
 from vicinal.data.source import Source
+from vicinal.data.tables import open_file, suffix_of
 from vicinal.errors import InputError
 from vicinal.files import PathLike, replacing
 
@@ -17,7 +20,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 RUN_FILES = "model.vicinal", "predictions.csv", "embeddings.csv", "metrics.json"
-_FORMULA = r"(?s)\s*(=|[-+@].*[(|!])"
+_FORMULA = r"(?s)^\s*(=|[-+@].*[(|!])"
+_CELLS_AT_ONCE = 2_000_000
 
 
 def frame(source: Source, columns: dict[str, Any], rows: Tensor) -> "DataFrame":
@@ -34,29 +38,41 @@ def frame(source: Source, columns: dict[str, Any], rows: Tensor) -> "DataFrame":
     return pd.concat([keys, table, pd.DataFrame({"note": notes}, dtype=str)], axis=1)
 
 
-def write_csv(table: "DataFrame", file: BinaryIO | Path, separator: str = ",") -> None:
+def write_csv(table: "DataFrame", file: BinaryIO, separator: str = ",") -> None:
+    """Cells are formatted by Arrow, many times faster than by pandas, and quoted only if needed."""
+    file.write(_lines([pa.array([str(name)]) for name in table.columns], separator))
+    rows = max(1, _CELLS_AT_ONCE // table.shape[1])
+    for start in range(0, len(table), rows):
+        part = table[start : start + rows]
+        file.write(_lines([pa.array(cells) for _, cells in part.items()], separator))
+
+
+def _lines(columns: list[pa.Array], separator: str) -> bytes:
+    joined = pc.binary_join_element_wise(*(_cells(c, separator) for c in columns), separator)
+    return "".join(f"{line}\n" for line in joined.to_pylist()).encode()
+
+
+def _cells(values: pa.Array, separator: str) -> pa.Array:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    import pandas as pd
-
-    def inert(cells: Any) -> Any:
-        if not pd.api.types.is_string_dtype(cells.dtype):
-            return cells
-        text = cells.astype("string")
-        return text.where(~text.str.match(_FORMULA, na=False), "'" + text)
-
-    safe = pd.concat([inert(cells) for _, cells in table.items()], axis=1)
-    header = list(inert(pd.Series(table.columns, dtype=object)))
-    safe.to_csv(file, sep=separator, header=header, index=False, lineterminator="\n")
+    if pa.types.is_boolean(values.type):
+        values = pc.if_else(values, "True", "False")
+    text = values.cast(pa.string()).fill_null("")
+    if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
+        return text
+    text = pc.replace_substring_regex(text, _FORMULA, r"'\0", max_replacements=1)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, f'["\r\n{separator}]'), quoted, text)
 
 
 def write_table(table: "DataFrame", path: PathLike) -> None:
     """CSV or, by the file's ending, TSV, Parquet or a compressed one."""
-    endings = [ending.lower() for ending in Path(path).suffixes]
+    path = Path(path)
     with replacing(path) as draft:
-        if ".parquet" in endings:
+        if suffix_of(path) == ".parquet":
             table.to_parquet(draft, index=False)
         else:
-            write_csv(table, draft, "\t" if ".tsv" in endings else ",")
+            with open_file(draft, "wb") as file:
+                write_csv(table, file, "\t" if suffix_of(path) == ".tsv" else ",")
 
 
 def write_json(content: Any, path: PathLike) -> None:

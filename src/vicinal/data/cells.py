@@ -37,10 +37,6 @@ class Parsed(NamedTuple):
     values: Array
     unread: Array
 
-    @property
-    def count(self) -> int:  # type: ignore[override]
-        return int(np.isfinite(self.values).sum())
-
 
 def _matches(text: pa.Array, pattern: str) -> Array:
     return to_numpy(pc.match_substring_regex(text, pattern))

@@ -99,6 +99,11 @@ def _choose(column: Column, wanted: bool) -> type[Encoder] | str:
         return _choose_for_lists(column.values)
     if column.kind == "category":
         return encoders.Category
+    parsed = cells.numbers(column)
+    known = parsed.values[np.isfinite(parsed.values)]
+    numeric, whole = len(known) and parsed.unread.sum() <= len(known) / 9, (known % 1 == 0).all()
+    if numeric and not whole and known.min() < known.max():
+        return encoders.Number
     filled = int(column.filled.sum())
     distinct = pc.count_distinct(column.text).as_py() - (filled < len(column))
     if not filled:
@@ -107,12 +112,9 @@ def _choose(column: Column, wanted: bool) -> type[Encoder] | str:
         return "every cell is the same"
     unique = not wanted and filled >= _EVIDENCE_ROWS and distinct > 0.95 * filled
     named_id = bool(ID_WORDS & set(name_words(column.name)))
-    parsed = cells.numbers(column)
     # Leading zeros mark codes, such as postcodes, whose size means nothing.
     padded = distinct > 2 and pc.any(pc.match_substring_regex(column.text, r"^0\d+$")).as_py()
-    if parsed.count and parsed.unread.sum() <= parsed.count / 9 and not padded:
-        known = parsed.values[np.isfinite(parsed.values)]
-        whole = (known == np.round(known)).all()
+    if numeric and not padded:
         if whole and unique and (named_id or (np.diff(known) == 1).all()):
             return "it looks like an id"
         return encoders.Category if whole and named_id else encoders.Number

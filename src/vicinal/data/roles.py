@@ -74,7 +74,9 @@ def edge_type(table: Table) -> Column | None:
 
 
 def _is_key(column: Column) -> bool:
-    return bool(pc.count_distinct(column.text).as_py() > 0.5 * len(column))
+    """Whether its first cells are mostly distinct."""
+    sample = column.text[:5000]
+    return bool(pc.count_distinct(sample).as_py() > 0.5 * len(sample))
 
 
 def id_column(table: Table, request: Request, edge_ids: pa.Array) -> Column:
@@ -86,6 +88,8 @@ def id_column(table: Table, request: Request, edge_ids: pa.Array) -> Column:
         raise InputError(f"{table.file} has a header but no rows.")
     columns = [column for column in table if column.is_scalar]
     called_id = [c for c in columns if _NODE_WORDS & set(name_words(c.name))]
+    if len(called_id) == 1 and pc.all(pc.is_in(edge_ids, called_id[0].text)).as_py():
+        return called_id[0]
     matches = {
         column.name: pc.sum(pc.is_in(column.text.unique(), edge_ids)).as_py() or 0
         for column in columns

@@ -43,9 +43,14 @@ def suffix_of(path: Path) -> str:
     )
 
 
+def open_file(path: Path, mode: str) -> Any:
+    """Open a file in a binary mode, through the compression that its ending names."""
+    return _OPENERS.get(path.suffix.lower(), open)(path, mode)
+
+
 def read_bytes(path: Path) -> bytes:
     with reading(path, "a file", zlib.error, lzma.LZMAError):
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+        with open_file(path, "rb") as file:
             return file.read()
 
 

@@ -46,5 +46,5 @@ METHOD = Method(
         "graph": GRAPH_DEFAULTS,
     },
     edge_features=True,
-    recipes=(Recipe("cora", 81.69, PUBLIC, CITATION | {"decayed": "all", "monitor": "score"}),),
+    recipes=(Recipe("cora", 81.69, PUBLIC, CITATION | {"weight_decay": 5e-3, "monitor": "score"}),),
 )

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from vicinal import nn
 from vicinal.methods import (
-    GRAPH_SCHEDULE,
+    GRAPH_HEAD,
     EncoderOptions,
     Method,
     Recipe,
@@ -54,6 +54,16 @@ def _encoder(shape: Shape, out_width: int | None, options: MPNNOptions) -> nn.Gi
     )
 
 
+_MOLECULES = {
+    "layers": 4,
+    "readout": "gated",
+    "head_layers": 3,
+    "head_width": 128,
+    "batch_size": 64,
+    "lr": 0.003,
+    "clip": 4,
+}
+
 METHOD = Method(
     name="mpnn",
     summary="Message passing with edge networks and a GRU, made for molecules",
@@ -62,16 +72,16 @@ METHOD = Method(
     build=assembled(_encoder),
     defaults={
         "node": {"layers": 2, "dropout": 0.5, "lr": 0.003, "weight_decay": 5e-4, "clip": 4},
-        "graph": GRAPH_SCHEDULE | {"readout": "gated", "head_width": 128, "clip": 4},
+        "graph": GRAPH_HEAD | _MOLECULES,
     },
     edge_features=True,
     recipes=(
-        on_esol(None, "the paper has no figure for ESOL", {"epochs": 80, "patience": 80}),
+        on_esol(None, "the paper has no figure for ESOL", {"epochs": 120, "patience": 80}),
         Recipe(
             "qm9",
             None,
             "the paper trains on all of QM9 with 3D distances, one model for each target",
-            {"epochs": 30, "batch_size": 64},
+            {"epochs": 30},
             split="random:0.1",
             metric="mae",
             seeds=1,

@@ -33,12 +33,19 @@ class MoNetConv(Conv):
         bias: bool = True,
     ) -> None:
         super().__init__()
-        self.map = None if edge_width else Linear(2, coordinates)
-        self.means = nn.Parameter(0.1 * torch.randn(kernels, edge_width or coordinates))
-        # Learning 1/s keeps s away from 0.
-        self.sharpness = nn.Parameter(torch.ones_like(self.means))
         deviation = (2 / (in_width + kernels * out_width)) ** 0.5
         self.weight = nn.Parameter(deviation * torch.randn(kernels, in_width, out_width))
+        self.map = None if edge_width else Linear(2, coordinates)
+        means = 0.1 * torch.randn(kernels, edge_width or coordinates)
+        # Learning 1/s keeps s away from 0.
+        sharpness = torch.ones_like(means)
+        if self.map is not None:
+            # The kernels start by favouring low degrees, as GCN does, or hubs would swamp the sums.
+            nn.init.eye_(self.map.weight)
+            nn.init.zeros_(self.map.bias)
+            means[:, :2] += 0.8
+            sharpness *= 3
+        self.means, self.sharpness = nn.Parameter(means), nn.Parameter(sharpness)
         self.bias = zero_bias(out_width, bias)
 
     def forward(self, graph: Graph, x: Features, edge_attr: Tensor | None = None) -> Tensor:
