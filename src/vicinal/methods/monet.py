@@ -46,5 +46,12 @@ METHOD = Method(
         "graph": GRAPH_DEFAULTS,
     },
     edge_features=True,
-    recipes=(Recipe("cora", 81.69, PUBLIC, CITATION | {"weight_decay": 5e-3, "monitor": "score"}),),
+    recipes=(
+        Recipe(
+            "cora",
+            81.69,
+            PUBLIC,
+            CITATION | {"hidden": 32, "input_dropout": 0.8, "weight_decay": 5e-3},
+        ),
+    ),
 )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,7 +23,9 @@ def top_k(graph: Graph, x: Tensor, k: int) -> Tensor:
     backend.require_rows("x", x, graph.num_src, "source nodes")
     if x.dim() != 2 or k < 1:
         raise InputError("top_k takes a matrix, and k of at least 1.")
-    return (_TopK.apply if backend.fused(x) else _plain_top_k)(graph, x, k)
+    # The kernel numbers a node's arcs in float32.
+    countable = max(k, graph.num_edges) < 1 << 24 or max(k, np.diff(graph.indptr).max()) < 1 << 24
+    return (_TopK.apply if countable and backend.fused(x) else _plain_top_k)(graph, x, k)
 
 
 def _plain_top_k(graph: Graph, x: Tensor, k: int) -> Tensor:
@@ -39,16 +42,16 @@ def _plain_top_k(graph: Graph, x: Tensor, k: int) -> Tensor:
 class _TopK(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, graph: Graph, x: Tensor, k: int) -> Tensor:
-        out, arcs = kernels.cpu.top_k(graph.indptr, graph.indices, own_weights(graph), array(x), k)
+        out, tags = kernels.cpu.top_k(graph.indptr, graph.indices, own_weights(graph), array(x), k)
         ctx.graph = graph
-        ctx.save_for_backward(torch.from_numpy(arcs))
+        ctx.save_for_backward(torch.from_numpy(tags))
         return torch.from_numpy(out)
 
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        back, arcs = ctx.graph.transposed, array(ctx.saved_tensors[0])
+        graph, tags = ctx.graph, array(ctx.saved_tensors[0])
         by_x = kernels.cpu.top_k_gradient(
-            back.indptr, back.indices, back.order, own_weights(back), arcs, array(grad)
+            graph.indptr, graph.indices, own_weights(graph), tags, array(grad), graph.num_src
         )
         return None, torch.from_numpy(by_x), None

@@ -292,6 +292,43 @@ def improve(typing: Any, best: Any, candidate: Any) -> _Typed:
 
 
 @intrinsic
+def rank_pair(typing: Any, old: Any, old_tag: Any, new: Any, new_tag: Any) -> _Typed:
+    """Lane by lane, the larger value and its tag, then the smaller and its tag.
+
+    NaN is the largest, and of equal values the one with the lower tag.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        columns = []
+        for a, a_tag, b, b_tag in zip(*(_eights(builder, arg) for arg in args), strict=True):
+            earlier = builder.fcmp_ordered("<", b_tag, a_tag)
+            wins = builder.or_(
+                builder.or_(builder.fcmp_ordered(">", b, a), builder.fcmp_unordered("uno", b, b)),
+                builder.and_(builder.fcmp_ordered("==", b, a), earlier),
+            )
+            pairs = (b, a), (b_tag, a_tag), (a, b), (a_tag, b_tag)
+            columns.append([builder.select(wins, *pair) for pair in pairs])
+        parts = [_joined(builder, list(pieces)) for pieces in zip(*columns, strict=True)]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(old, 4)(old, old_tag, new, new_tag), build
+
+
+@intrinsic
+def where_equal(typing: Any, left: Any, right: Any, vector: Any) -> _Typed:
+    """The vector, with zero in the lanes where the other two differ."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pieces = [
+            builder.select(builder.fcmp_ordered("==", a, b), kept, kept.type(None))
+            for a, b, kept in zip(*(_eights(builder, arg) for arg in args), strict=True)
+        ]
+        return _joined(builder, pieces)
+
+    return vector(left, right, vector), build
+
+
+@intrinsic
 def dot(typing: Any, left: Any, right: Any) -> _Typed:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first, *rest = zip(_eights(builder, args[0]), _eights(builder, args[1]), strict=True)
