@@ -62,7 +62,7 @@ def numbers(column: Column) -> Parsed:
             return _unread(column, to_numpy(cells.cast(pa.float64())))
     except pa.ArrowInvalid:
         pass
-    text = pc.utf8_normalize(text, "NFKC") if not pc.all(pc.string_is_ascii(text)).as_py() else text
+    text = pc.utf8_normalize(text, "NFKD") if not pc.all(pc.string_is_ascii(text)).as_py() else text
     percent = to_numpy(pc.ends_with(text, "%"))
     text = pc.replace_substring_regex(text, _CURRENCY, "")
     text = pc.replace_substring_regex(text, r"^\((.*)\)$|^\x{2212}(.*)$|^(.+)-$", r"-\1\2\3")

@@ -83,7 +83,8 @@ class Column:
     def folded(self) -> pa.Array:
         """`text` as it is compared: without letter case, repeated spaces or accent encodings."""
         spaced = pc.replace_substring_regex(self.text, r"[\s\x{a0}]+", " ")
-        return pc.utf8_lower(pc.utf8_normalize(spaced, "NFKC"))
+        # Decomposed, since only some versions of Arrow compose again.
+        return pc.utf8_lower(pc.utf8_normalize(spaced, "NFKD"))
 
     @cached_property
     def filled(self) -> Array:

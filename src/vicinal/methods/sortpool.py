@@ -40,7 +40,7 @@ METHOD = Method(
     build=_build,
     defaults={"graph": GRAPH_SCHEDULE},
     recipes=(
-        on_folds("nci1", 74.44, "10 folds, at a fixed last epoch", {"epochs": 30}),
+        on_folds("nci1", 74.44, "10 folds, at a fixed last epoch", {"epochs": 60, "lr": 0.003}),
         on_folds(
             "proteins", 75.54, "10 folds, at a fixed last epoch", {"epochs": 20, "monitor": "loss"}
         ),
