@@ -107,7 +107,7 @@ class Model:
 
     def _run(
         self, forward: Callable[[Any], Tensor], data: TableLike, options: dict[str, Any]
-    ) -> tuple[Request, Source, as_list, Tensor]:
+    ) -> tuple[Request, Source, Tensor]:
         own = [target.column for target in self.encoding.targets]
         for name in as_list(options.pop("target", None)):
             if plain_name(name) not in map(plain_name, own):

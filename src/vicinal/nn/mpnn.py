@@ -203,6 +203,7 @@ class GilmerMPNN(Preprocessed):
         graph, x, edge_attr = prepared
         x = dense(x) if self.project is None else self.project(x)
         h = F.pad(x, (0, self.state_width - x.shape[1]))
+        assert edge_attr is not None
         grouped = group_edges(graph, edge_attr, both_ways=True)
         listeners = [tower.on(graph, edge_attr, grouped) for tower in self.towers]
         master = h.new_zeros(graph.num_graphs, self.master_width)
