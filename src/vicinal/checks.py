@@ -148,7 +148,7 @@ def seeding(method: Method, task: str) -> None:
 
 def learns_from_edges(method: Method, task: str) -> None:
     """It learns a small task on which a model without the graph scores a half."""
-    accuracy = _fit(method, task, epochs=50, lr=0.004).metrics["test"]["accuracy"]
+    accuracy = _fit(method, task, epochs=40, lr=0.004, batch_size=8).metrics["test"]["accuracy"]
     assert accuracy >= 0.9, f"The test accuracy is {accuracy}."
 
 

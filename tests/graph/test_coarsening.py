@@ -47,7 +47,7 @@ def test_agglomerative():
     assert np.bincount(agglomerative(BARBELL, most=1).cluster).max() == 2
     graph = random_graph(30, 40)
     for nodes in partition(agglomerative(graph).cluster):
-        assert connected_components(adjacency(graph)[nodes][:, nodes])[0] == 1
+        assert connected_components(adjacency(graph)[nodes][:, nodes].numpy())[0] == 1
 
 
 def test_spectral_recovers_blocks_and_components():
@@ -99,5 +99,5 @@ def test_kron_sparsification_is_connected_and_unbiased():
         np.random.default_rng(0),
     )
     samples = [adjacency(kron(graph, rng, draws=3).graph) for _ in range(200)]
-    assert all(connected_components(sample)[0] == 1 for sample in samples)
+    assert all(connected_components(sample.numpy())[0] == 1 for sample in samples)
     assert_close(torch.stack(samples).mean(0), adjacency(kron(graph).graph), atol=0.12, rtol=0)

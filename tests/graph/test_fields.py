@@ -17,6 +17,7 @@ from vicinal.data.read import read
 from vicinal.data.source import Request
 from vicinal.graph import Inputs, SparseRows, select
 from vicinal.graph.fields import receptive_fields
+from vicinal.graph.sparse import dense
 
 LABELLINGS = ["wl", "degree", "betweenness", "pagerank", "eigenvector"]
 
@@ -135,6 +136,7 @@ def test_small_components_are_padded_and_sparse_features_work():
         fields = receptive_fields(Inputs(undirected((0, 1), nodes=3), form), 3)
         assert fields.slots[:, 0].tolist() == [[0, 1, -1], [1, 0, -1], [2, -1, -1]]
         assert fields.node_tensor()[1, 0].tolist() == [[0, 2], [1, 0], [0, 0]]
+        assert torch.equal(dense(fields.node_rows()), fields.node_tensor().flatten(1))
 
 
 def test_the_network_is_the_papers_strided_convolution():

@@ -39,6 +39,20 @@ class Fields(NamedTuple):
         """Of shape (items, w, k, node features)."""
         return _gather(self.x, self.slots)
 
+    def node_rows(self) -> Features:
+        """The node tensor with one row for each field, sparse if the features are."""
+        if isinstance(self.x, Tensor):
+            return self.node_tensor().flatten(2).flatten(0, 1)
+        size, slots = self.slots.shape[2], self.slots.ravel()
+        present = np.flatnonzero(slots >= 0)
+        found = self.x[slots[present]]
+        columns = found.indices + (present % size * found.width).repeat(np.diff(found.indptr))
+        indptr = found.indptr[np.searchsorted(present, np.arange(0, len(slots) + 1, size))]
+        indices = arrays.checked_indices(columns, size * found.width, "A field's columns")
+        return SparseRows(
+            arrays.frozen(indptr, np.int64), indices, found.values, size * found.width
+        )
+
     def edge_tensor(self) -> Tensor:
         """Of shape (items, w, k, k, edge features); an edge with no features is a 1."""
         if self.arcs is None:

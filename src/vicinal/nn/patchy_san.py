@@ -54,7 +54,7 @@ class PatchySan(Preprocessed):
 
     def embedding_of(self, prepared: Fields) -> Tensor:
         items = prepared.slots.shape[:2]
-        maps = [self.nodes(prepared.node_tensor().flatten(2).flatten(0, 1))]
+        maps = [self.nodes(prepared.node_rows())]
         if self.edges is not None:
             maps.append(self.edges(prepared.edge_tensor().flatten(2).flatten(0, 1)))
         out = torch.cat(maps, dim=1).relu().unflatten(0, items)

@@ -17,6 +17,7 @@ from vicinal.graph import (
     unweighted,
     with_self_loops,
 )
+from vicinal.graph.inputs import take
 from vicinal.graph.sparse import first_rows
 from vicinal.nn.base import Conv, Linear, glorot, propagate, zero_bias
 from vicinal.nn.network import Network
@@ -115,15 +116,13 @@ class NeighborLSTM(nn.Module):
         # With nodes in falling order of degree, those still listening at a step are a prefix.
         rank = np.argsort(np.argsort(-np.diff(graph.indptr), kind="stable"))
         step = np.arange(graph.num_edges) - graph.indptr[graph.targets]
-        schedule = torch.from_numpy(sources[np.lexsort((rank[graph.targets], step))])
+        schedule = sources[np.lexsort((rank[graph.targets], step))]
         state = cell = gates.new_zeros(graph.num_dst, self.from_state.shape[1])
         finished = []
-        for inputs in gates[schedule.to(gates.device)].split(
-            np.bincount(step, minlength=1).tolist()
-        ):
+        for inputs in take(gates, schedule).split(np.bincount(step, minlength=1).tolist()):
             finished.append(state[len(inputs) :])
             mixed = ops.linear(state[: len(inputs)], self.from_state, inputs)
             write, keep, content, read = mixed.chunk(4, dim=1)
             cell = keep.sigmoid() * cell[: len(inputs)] + write.sigmoid() * content.tanh()
             state = read.sigmoid() * cell.tanh()
-        return torch.cat([state, *reversed(finished)])[torch.from_numpy(rank).to(gates.device)]
+        return take(torch.cat([state, *reversed(finished)]), rank)
