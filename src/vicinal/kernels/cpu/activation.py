@@ -6,7 +6,7 @@ not depend on the number of threads.
 
 import numpy as np
 
-from vicinal.kernels.cpu import simd
+from vicinal.kernels.cpu import masks, simd
 from vicinal.kernels.cpu.buffers import empty
 from vicinal.kernels.cpu.launch import (
     ABSENT,
@@ -76,9 +76,9 @@ def _mark_kept(
     for row in range(first, last):
         _activate_span(x[row], bias, row * x.shape[1], (np.bool_(True), rate, seed), scratch[part])
         for word in range(kept.shape[1]):
-            bits = simd.nonzero_bits(simd.load(simd.panel(64, 64 * word, 64), scratch, part))
+            bits = masks.nonzero_bits(simd.load(simd.panel(64, 64 * word, 64), scratch, part))
             kept[row, word] = bits
-            counts[row] += simd.count_bits(bits)
+            counts[row] += masks.count_bits(bits)
 
 
 @compiled
@@ -94,7 +94,7 @@ def _compress(
             for line in range(0, 64, 16):
                 simd.fetch(source, 2 * len(source) + 64 * word + line)
             while bits:
-                column = 64 * word + simd.lowest_bit(bits)
+                column = 64 * word + masks.lowest_bit(bits)
                 value = at(source, column) + at(bias, column) if len(bias) else at(source, column)
                 # A dropped NaN or infinity is marked too, and stays not finite.
                 indices[entry], values[entry] = column, value * np.float32(scale)

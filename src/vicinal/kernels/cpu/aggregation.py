@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vicinal.kernels.cpu import simd
+from vicinal.kernels.cpu import masks, simd
 from vicinal.kernels.cpu.buffers import empty
 from vicinal.kernels.cpu.launch import ABSENT, Array, Kernel, compiled, inlined, row_share
 from vicinal.kernels.cpu.simd import Panel, at, clear, load, prefetch, splat, store
@@ -131,16 +131,16 @@ def _extreme_panel(
         for arc in range(start, stop):
             _fetch_ahead(panel, x, indices, arc)
             message = load(panel, x, at(indices, arc)) * (sign * _weight_of(weight, arc, 0))
-            best, took = simd.improve(best, message)
+            best, took = masks.improve(best, message)
             if len(won):
-                simd.store_bits(panel, won, arc, -1 if arc == start and floor < 0 else took)
+                masks.store_bits(panel, won, arc, -1 if arc == start and floor < 0 else took)
         store(panel, out, row, best * sign)
         if len(won):
             # The last arc to improve a column is the one that holds it.
             held = 0
             for arc in range(stop - 1, start - 1, -1):
-                took = simd.load_bits(panel, won, arc)
-                simd.store_bits(panel, won, arc, took & ~held)
+                took = masks.load_bits(panel, won, arc)
+                masks.store_bits(panel, won, arc, took & ~held)
                 held |= took
 
 
@@ -166,8 +166,8 @@ def _extreme_gradient_panel(
         for arc in range(at(indptr, row), at(indptr, row + 1)):
             _fetch_ahead(panel, grad, indices, arc)
             _fetch_ahead(panel, won, order, arc)
-            bits = simd.load_bits(panel, won, at(order, arc))
-            passed = simd.where_bits(bits, load(panel, grad, at(indices, arc)))
+            bits = masks.load_bits(panel, won, at(order, arc))
+            passed = masks.where_bits(bits, load(panel, grad, at(indices, arc)))
             total += passed * _weight_of(weight, arc, 0)
         store(panel, out, row, total)
 

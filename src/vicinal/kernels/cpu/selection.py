@@ -6,7 +6,7 @@ through the same vectors. Arrays have a row for each (target, slot).
 
 import numpy as np
 
-from vicinal.kernels.cpu import simd
+from vicinal.kernels.cpu import masks, simd
 from vicinal.kernels.cpu.buffers import empty
 from vicinal.kernels.cpu.launch import Array, Kernel, compiled, row_share
 from vicinal.kernels.cpu.simd import Panel, at, load, splat, store
@@ -29,7 +29,7 @@ def _select_panel(
                 value = load(panel, x, at(indices, start + seen)) * factor
             for slot in range(row * k, row * k + min(seen, k)):
                 held = load(panel, out, slot), load(panel, tags, slot)
-                best, best_tag, value, tag = simd.rank_pair(held[0], held[1], value, tag)
+                best, best_tag, value, tag = masks.rank_pair(held[0], held[1], value, tag)
                 store(panel, out, slot, best)
                 store(panel, tags, slot, best_tag)
             if seen < k:
@@ -59,7 +59,7 @@ def _return_panel(
             simd.prefetch(panel, out, at(indices, min(arc + _AHEAD, len(indices) - 1)))
             total, own = splat(panel, 0), splat(panel, arc - start)
             for slot in range(row * k, row * k + k):
-                total += simd.where_equal(load(panel, tags, slot), own, load(panel, grad, slot))
+                total += masks.where_equal(load(panel, tags, slot), own, load(panel, grad, slot))
             source, factor = at(indices, arc), at(weight, arc) if len(weight) else np.float32(1)
             store(panel, out, source, load(panel, out, source) + total * factor)
 

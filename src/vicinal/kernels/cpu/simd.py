@@ -18,11 +18,11 @@ from vicinal.kernels.cpu.launch import inlined
 
 Panel = Any
 Vector = Any
-_Typed = tuple[Any, Callable[..., Any]]
+Typed = tuple[Any, Callable[..., Any]]
 
 HAS_AVX512 = bool(binding.get_host_cpu_features().get("avx512f"))
 
-_FLOAT, _BIT, _INT32, _INT64 = ir.FloatType(), ir.IntType(1), ir.IntType(32), ir.IntType(64)
+_FLOAT, BIT, INT32, INT64 = ir.FloatType(), ir.IntType(1), ir.IntType(32), ir.IntType(64)
 
 
 class _PanelType(types.Type):
@@ -59,23 +59,23 @@ def _call(builder: Any, name: str, returns: Any, *args: Any, **options: Any) -> 
     return builder.call(function, args, **options)
 
 
-def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
+def broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
     blank = ir.Constant(ir.VectorType(scalar.type, lanes), None)
-    first = builder.insert_element(blank, scalar, _INT32(0))
-    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INT32, lanes), None))
+    first = builder.insert_element(blank, scalar, INT32(0))
+    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(INT32, lanes), None))
 
 
 def _prefetch_line(builder: Any, address: Any) -> None:
     line = builder.bitcast(address, ir.IntType(8).as_pointer())
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _INT32(0), _INT32(3), _INT32(1))
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, INT32(0), INT32(3), INT32(1))
 
 
 def _used_lanes(builder: Any, panel: Any) -> Any:
-    count = _broadcast(builder, builder.trunc(builder.extract_value(panel, 1), _INT32), 8)
+    count = broadcast(builder, builder.trunc(builder.extract_value(panel, 1), INT32), 8)
     return builder.icmp_signed("<", ir.Constant(count.type, list(range(8))), count)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
+def panel_address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
     """Where the panel starts in a row, for arguments (panel, matrix, row).
 
     A matrix of bytes holds one bit for each column.
@@ -85,13 +85,13 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
     row = context.cast(builder, args[2], signature.args[2], types.int64)
     start = builder.extract_value(args[0], 0)
     if kind.dtype == types.uint8:
-        start = builder.lshr(start, _INT64(3))
+        start = builder.lshr(start, INT64(3))
     offset = builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), start)
     return builder.bitcast(builder.gep(matrix.data, [offset]), pointee.as_pointer())
 
 
 @intrinsic(prefer_literal=True)
-def panel(typing: Any, lanes: Any, start: Any, count: Any) -> _Typed:
+def panel(typing: Any, lanes: Any, start: Any, count: Any) -> Typed:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return cgutils.make_anonymous_struct(builder, args[1:])
 
@@ -99,7 +99,7 @@ def panel(typing: Any, lanes: Any, start: Any, count: Any) -> _Typed:
 
 
 @intrinsic
-def at(typing: Any, array: Any, position: Any) -> _Typed:
+def at(typing: Any, array: Any, position: Any) -> Typed:
     """`array.flat[position]`, without the test for a negative index."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -110,7 +110,7 @@ def at(typing: Any, array: Any, position: Any) -> _Typed:
 
 
 @intrinsic
-def add_at(typing: Any, array: Any, position: Any, value: Any) -> _Typed:
+def add_at(typing: Any, array: Any, position: Any, value: Any) -> Typed:
     """`array.flat[position] += value`, without the test for a negative index."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -122,23 +122,7 @@ def add_at(typing: Any, array: Any, position: Any, value: Any) -> _Typed:
 
 
 @intrinsic
-def lowest_bit(typing: Any, bits: Any) -> _Typed:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], _BIT(1))
-
-    return types.int64(types.int64), build
-
-
-@intrinsic
-def count_bits(typing: Any, bits: Any) -> _Typed:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.ctpop(args[0])
-
-    return types.int64(types.int64), build
-
-
-@intrinsic
-def fetch(typing: Any, array: Any, position: Any) -> _Typed:
+def fetch(typing: Any, array: Any, position: Any) -> Typed:
     """Prefetch the cache line of `array.flat[position]`, which need not exist."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -149,189 +133,71 @@ def fetch(typing: Any, array: Any, position: Any) -> _Typed:
 
 
 @intrinsic
-def splat(typing: Any, panel: Any, value: Any) -> _Typed:
+def splat(typing: Any, panel: Any, value: Any) -> Typed:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _broadcast(builder, args[1], panel.lanes)
+        return broadcast(builder, args[1], panel.lanes)
 
     return _VectorType(panel.lanes)(panel, types.float32), build
 
 
 @intrinsic
-def load(typing: Any, panel: Any, matrix: Any, row: Any) -> _Typed:
+def load(typing: Any, panel: Any, matrix: Any, row: Any) -> Typed:
     """The panel's columns of a row; unused lanes are zero."""
     vector = _VectorType(panel.lanes)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, vector.llvm)
+        address = panel_address(context, builder, signature, args, vector.llvm)
         if not panel.partial:
             return builder.load(address, align=4)
-        rest = _INT32(4), _used_lanes(builder, args[0]), vector.llvm(None)
+        rest = INT32(4), _used_lanes(builder, args[0]), vector.llvm(None)
         return _call(builder, "llvm.masked.load.v8f32.p0", vector.llvm, address, *rest)
 
     return vector(panel, matrix, row), build
 
 
 @intrinsic
-def store(typing: Any, panel: Any, matrix: Any, row: Any, vector: Any) -> _Typed:
+def store(typing: Any, panel: Any, matrix: Any, row: Any, vector: Any) -> Typed:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, signature, args, vector.llvm)
+        address = panel_address(context, builder, signature, args, vector.llvm)
         if not panel.partial:
             builder.store(args[3], address, align=4)
             return
         # Masked stores are slow on some processors, so a full panel does without.
-        full = builder.icmp_signed("==", builder.extract_value(args[0], 1), _INT64(8))
+        full = builder.icmp_signed("==", builder.extract_value(args[0], 1), INT64(8))
         with builder.if_else(full) as (whole, masked):
             with whole:
                 builder.store(args[3], address, align=4)
             with masked:
-                rest = address, _INT32(4), _used_lanes(builder, args[0])
+                rest = address, INT32(4), _used_lanes(builder, args[0])
                 _call(builder, "llvm.masked.store.v8f32.p0", ir.VoidType(), args[3], *rest)
 
     return types.void(panel, matrix, row, vector), build
 
 
 @intrinsic
-def prefetch(typing: Any, panel: Any, matrix: Any, row: Any) -> _Typed:
+def prefetch(typing: Any, panel: Any, matrix: Any, row: Any) -> Typed:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, signature, args, ir.IntType(8))
+        address = panel_address(context, builder, signature, args, ir.IntType(8))
         span = panel.lanes // 8 if matrix.dtype == types.uint8 else panel.lanes * 4
         for offset in range(0, span, 64):
-            _prefetch_line(builder, builder.gep(address, [_INT64(offset)]))
+            _prefetch_line(builder, builder.gep(address, [INT64(offset)]))
 
     return types.void(panel, matrix, row), build
 
 
-@intrinsic
-def load_bits(typing: Any, panel: Any, masks: Any, row: Any) -> _Typed:
-    """One bit for each of the panel's columns, from a matrix of bytes."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, ir.IntType(panel.lanes))
-        return builder.zext(builder.load(address, align=1), _INT64)
-
-    return types.int64(panel, masks, row), build
-
-
-@intrinsic
-def store_bits(typing: Any, panel: Any, masks: Any, row: Any, bits: Any) -> _Typed:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        word = ir.IntType(panel.lanes)
-        address = _address(context, builder, signature, args, word)
-        builder.store(builder.trunc(args[3], word), address, align=1)
-
-    return types.void(panel, masks, row, types.int64), build
-
-
-def _eights(builder: Any, vector: Any) -> list[Any]:
+def eights(builder: Any, vector: Any) -> list[Any]:
     """A vector in pieces of 8 lanes. LLVM handles the masks of wider ones poorly."""
-    lanes = ir.VectorType(_INT32, 8)
+    lanes = ir.VectorType(INT32, 8)
     return [
         builder.shuffle_vector(vector, vector, lanes(list(range(start, start + 8))))
         for start in range(0, vector.type.count, 8)
     ]
 
 
-def _joined(builder: Any, pieces: list[Any]) -> Any:
-    while len(pieces) > 1:
-        count = 2 * pieces[0].type.count
-        both = ir.VectorType(_INT32, count)(list(range(count)))
-        pairs = zip(pieces[::2], pieces[1::2], strict=True)
-        pieces = [builder.shuffle_vector(low, high, both) for low, high in pairs]
-    return pieces[0]
-
-
-def _as_bits(builder: Any, masks: list[Any]) -> Any:
-    bits = _INT64(0)
-    for place, mask in enumerate(masks):
-        byte = builder.zext(builder.bitcast(mask, ir.IntType(8)), _INT64)
-        bits = builder.or_(bits, builder.shl(byte, _INT64(8 * place)))
-    return bits
-
-
 @intrinsic
-def where_bits(typing: Any, bits: Any, vector: Any) -> _Typed:
-    """The vector, with zero in the lanes whose bit is clear."""
-
+def dot(typing: Any, left: Any, right: Any) -> Typed:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        halves = args[0], builder.lshr(args[0], _INT64(32))
-        words = [_broadcast(builder, builder.trunc(half, _INT32), 8) for half in halves]
-        pieces = []
-        for place, piece in enumerate(_eights(builder, args[1])):
-            word = words[place // 4]
-            to_sign = word.type([31 - 8 * (place % 4) - lane for lane in range(8)])
-            chosen = builder.icmp_signed("<", builder.shl(word, to_sign), word.type(None))
-            pieces.append(builder.select(chosen, piece, piece.type(None)))
-        return _joined(builder, pieces)
-
-    return vector(types.int64, vector), build
-
-
-@intrinsic
-def nonzero_bits(typing: Any, vector: Any) -> _Typed:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pieces = _eights(builder, args[0])
-        return _as_bits(builder, [builder.fcmp_unordered("!=", p, p.type(None)) for p in pieces])
-
-    return types.int64(vector), build
-
-
-@intrinsic
-def improve(typing: Any, best: Any, candidate: Any) -> _Typed:
-    """The lane-wise maximum, and a bit for each lane that the candidate took. NaN always wins."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        masks, pieces = [], []
-        for old, new in zip(_eights(builder, args[0]), _eights(builder, args[1]), strict=True):
-            larger = builder.fcmp_ordered(">", new, old)
-            masks.append(builder.or_(larger, builder.fcmp_unordered("uno", new, new)))
-            pieces.append(builder.select(masks[-1], new, old))
-        parts = _joined(builder, pieces), _as_bits(builder, masks)
-        return context.make_tuple(builder, signature.return_type, parts)
-
-    return types.Tuple([best, types.int64])(best, candidate), build
-
-
-@intrinsic
-def rank_pair(typing: Any, old: Any, old_tag: Any, new: Any, new_tag: Any) -> _Typed:
-    """Lane by lane, the larger value and its tag, then the smaller and its tag.
-
-    NaN is the largest, and of equal values the one with the lower tag.
-    """
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        columns = []
-        for a, a_tag, b, b_tag in zip(*(_eights(builder, arg) for arg in args), strict=True):
-            earlier = builder.fcmp_ordered("<", b_tag, a_tag)
-            wins = builder.or_(
-                builder.or_(builder.fcmp_ordered(">", b, a), builder.fcmp_unordered("uno", b, b)),
-                builder.and_(builder.fcmp_ordered("==", b, a), earlier),
-            )
-            pairs = (b, a), (b_tag, a_tag), (a, b), (a_tag, b_tag)
-            columns.append([builder.select(wins, *pair) for pair in pairs])
-        parts = [_joined(builder, list(pieces)) for pieces in zip(*columns, strict=True)]
-        return context.make_tuple(builder, signature.return_type, parts)
-
-    return types.UniTuple(old, 4)(old, old_tag, new, new_tag), build
-
-
-@intrinsic
-def where_equal(typing: Any, left: Any, right: Any, vector: Any) -> _Typed:
-    """The vector, with zero in the lanes where the other two differ."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pieces = [
-            builder.select(builder.fcmp_ordered("==", a, b), kept, kept.type(None))
-            for a, b, kept in zip(*(_eights(builder, arg) for arg in args), strict=True)
-        ]
-        return _joined(builder, pieces)
-
-    return vector(left, right, vector), build
-
-
-@intrinsic
-def dot(typing: Any, left: Any, right: Any) -> _Typed:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first, *rest = zip(_eights(builder, args[0]), _eights(builder, args[1]), strict=True)
+        first, *rest = zip(eights(builder, args[0]), eights(builder, args[1]), strict=True)
         total = builder.fmul(*first)
         for factors in rest:
             total = _call(builder, "llvm.fmuladd.v8f32", total.type, *factors, total)
@@ -345,9 +211,9 @@ def _define_arithmetic(operation: Any, in_place: Any, instruction: str) -> None:
     """Let `operation` take a vector on the left, and a vector or a number on the right."""
 
     @intrinsic
-    def apply(typing: Any, left: Any, right: Any) -> _Typed:
+    def apply(typing: Any, left: Any, right: Any) -> Typed:
         def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            other = args[1] if right == left else _broadcast(builder, args[1], left.lanes)
+            other = args[1] if right == left else broadcast(builder, args[1], left.lanes)
             return getattr(builder, instruction)(args[0], other, flags=("contract",))
 
         return left(left, right if right == left else types.float32), build
@@ -367,7 +233,7 @@ _define_arithmetic(operator.mul, operator.imul, "fmul")
 
 
 @intrinsic
-def clear(typing: Any, array: Any) -> _Typed:
+def clear(typing: Any, array: Any) -> Typed:
     """Fill a contiguous array with zeros."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
