@@ -39,6 +39,22 @@ def test_any_number_of_threads_gives_the_same_bits(method):
     assert all(map(torch.equal, *results))
 
 
+def test_small_threaded_steps_never_race():
+    """Threads overtake each other most easily when each has only microseconds of work."""
+    graph, xs = random_graph(800, 1600), torch.randn(2, 800, 16)
+    conv = vicinal.nn.GINConv(16, 16, norm=True)
+
+    def step(x):
+        out = conv(graph, x)
+        return [out, *torch.autograd.grad(out.square().sum(), list(conv.parameters()))]
+
+    with using_threads(1):
+        expected = [step(x) for x in xs]
+    with using_threads(2):
+        for turn in range(1000):
+            assert all(map(torch.equal, step(xs[turn % 2]), expected[turn % 2]))
+
+
 @pytest.mark.parametrize("layer", ["default", "workqueue"])
 def test_several_python_threads_at_once(layer):
     code = f"""{STEP}

@@ -50,13 +50,13 @@ def moments(
     running_var: Array, relu: bool, sums: Array, stats: Array, out: Array,
 ) -> None:  # fmt: skip
     first, last = even_share(part, parts, len(x))
-    total, square, origin = sums[part, 0], sums[part, 1], x[0]
+    total, square = sums[part, 0], sums[part, 1]
     clear(sums[part])
     for row in range(first, last):
         source = x[row]
         for column in range(len(source)):
-            # Measured from the first row, so that a large mean does not swallow the variance.
-            value = np.float64(source[column] - origin[column])
+            # Only this part's rows are read: in a fused layer, the others may not exist yet.
+            value = np.float64(source[column])
             total[column] += value
             square[column] += value * value
 
@@ -68,10 +68,10 @@ def normalise(
 ) -> None:  # fmt: skip
     count, mean, scale = len(x), stats[part, _MEAN], stats[part, _SCALE]
     for column in range(x.shape[1]):
-        shift = _total(sums, 0, column) / count
-        variance = max(_total(sums, 1, column) / count - shift * shift, 0.0)
+        centre = _total(sums, 0, column) / count
+        variance = max(_total(sums, 1, column) / count - centre * centre, 0.0)
         deviation = math.sqrt(variance + EPS)
-        mean[column], scale[column] = x[0, column] + shift, weight[column] / deviation
+        mean[column], scale[column] = centre, weight[column] / deviation
         stats[part, _DEVIATION, column] = deviation
         if part == 0:
             running_mean[column] += MOMENTUM * (mean[column] - running_mean[column])
