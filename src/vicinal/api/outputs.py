@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from torch import Tensor
 
 from vicinal.data.source import Source
-from vicinal.data.tables import open_file, suffix_of
+from vicinal.data.tables import is_path, open_file, suffix_of
 from vicinal.errors import InputError
 from vicinal.files import PathLike, replacing
 
@@ -82,7 +82,7 @@ def write_json(content: Any, path: PathLike) -> None:
 
 def require_not_an_input(path: PathLike, inputs: list[Any]) -> None:
     for source in inputs:
-        if isinstance(source, str | os.PathLike) and os.path.exists(source):
+        if is_path(source) and os.path.exists(source):
             if os.path.exists(path) and os.path.samefile(path, source):
                 raise InputError(f"{path} is one of the inputs. Choose another name for --out.")
 
