@@ -1,5 +1,7 @@
 """Checks and index arithmetic for the arrays that hold structure."""
 
+import mmap
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,10 +21,26 @@ def as_array(values: Values) -> Array:
     return values.numpy(force=True) if isinstance(values, torch.Tensor) else np.asarray(values)
 
 
+def sent(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """`tensor.to(device)`. A copy to a GPU goes through pinned memory, so the host need not wait."""
+    if tensor.is_cpu and device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def is_mapped(array: Array) -> bool:
+    """Whether an array lies in a file, and so may be larger than memory."""
+    base: Any = array
+    while isinstance(base, np.ndarray):
+        base = base.base
+    return isinstance(base, mmap.mmap)
+
+
 def frozen(values: Values, dtype: DTypeLike) -> Array:
     """A read-only array that no caller can write through another view."""
     array = as_array(values)
-    if array.flags.writeable or array.base is not None or array.dtype != dtype:
+    shared = array.base is not None and not (is_mapped(array) and array.flags.c_contiguous)
+    if array.flags.writeable or shared or array.dtype != dtype:
         array = np.array(array, dtype=dtype, order="C")
         array.flags.writeable = False
     return array
@@ -94,3 +112,10 @@ def descending_rows(groups: Array, matrix: Array) -> Array:
     keys = np.where(matrix < 0, bits, bits ^ (np.iinfo(bits.dtype).max >> 1))
     rows = np.column_stack([groups.astype(bits.dtype), keys]).astype(f">u{matrix.itemsize}")
     return np.argsort(_as_bytes(rows), kind="stable")
+
+
+def row_ranges(indptr: Array, most: int) -> list[range]:
+    """Cut CSR rows into runs whose rows and entries come to about `most`; one row may be more."""
+    cost = indptr + np.arange(len(indptr))
+    cuts = np.unique([0, *np.searchsorted(cost, np.arange(most, cost[-1], most)), len(cost) - 1])
+    return [range(*pair) for pair in pairwise(cuts.tolist())] or [range(0)]

@@ -1,16 +1,19 @@
 """The part of a graph that some nodes' outputs depend on, one block for each layer."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
+from vicinal import kernels
+from vicinal.errors import InputError
 from vicinal.graph import arrays
-from vicinal.graph.arrays import Values
+from vicinal.graph.arrays import Array, Values
 from vicinal.graph.batches import Selection
-from vicinal.graph.graph import Graph
-from vicinal.graph.transforms import looped_degree
+from vicinal.graph.graph import Drawn, Graph
+from vicinal.graph.transforms import looped_degree, loops_of
 
 
 @dataclass(frozen=True)
@@ -31,28 +34,65 @@ class Blocks:
         return iter(self.graphs)
 
 
+def renumbered(
+    graph: Graph, indices: Array, targets: Array, rows: Array, arcs: Array
+) -> tuple[Array, Array]:
+    """The targets followed by the other nodes in `indices[arcs]`, and those arcs' new sources."""
+    own = graph.derived(renumbered, threading.local)
+    if not hasattr(own, "table"):
+        own.table = np.zeros(graph.num_src, np.int32)
+    return kernels.cpu.renumber(indices, targets, rows, arcs, own.table)
+
+
+def cut(
+    graph: Graph,
+    targets: Array,
+    rows: Array,
+    arcs: Array,
+    factors: Array | None = None,
+    loop_factors: Array | None = None,
+) -> Selection:
+    """The block of some of the arcs into checked `targets`, with `rows` as its row pointers.
+
+    `factors` are the importance corrections of sampled arcs, and `loop_factors` those of the
+    targets' self loops, if these were sampled too.
+    """
+    nodes, sources = renumbered(graph, graph.indices, targets, rows, arcs)
+    weight, drawn = None if graph.weight is None else graph.weight.take(arcs), None
+    if factors is not None:
+        if weight is not None:
+            loop_factors = loops_of(graph).weight[targets] * (
+                1 if loop_factors is None else loop_factors
+            )
+        drawn, weight = Drawn(weight, loop_factors), factors if weight is None else factors * weight
+    degree = looped_degree(graph).take(nodes)
+    part = Graph._trusted(rows, sources, len(nodes), weight, None, None, degree, drawn)
+    return Selection(part, nodes, arcs if graph.order is None else graph.order[arcs])
+
+
+def checked_targets(graph: Graph, targets: Values) -> Array:
+    if graph.num_src != graph.num_dst:
+        raise InputError("Blocks are cut from a whole graph, not from another block.")
+    return arrays.checked_indices(targets, graph.num_dst, "seeds")
+
+
 def block(graph: Graph, targets: Values) -> Selection:
     """Every arc into `targets`. The block's sources are the targets, then their other neighbours."""
-    targets = arrays.checked_indices(targets, graph.num_dst, "targets")
-    indptr, arcs = arrays.take_rows(graph.indptr, targets)
-    sources = graph.indices[arcs]
-    nodes = np.concatenate([targets, np.setdiff1d(sources, targets)])
-    local = np.empty(graph.num_src, np.int32)
-    local[nodes] = np.arange(len(nodes))
-    # A node that is listed twice has two rows, and each must see a self loop as its own.
-    rows = arrays.owners(indptr)
-    indices = np.where(sources == targets[rows], rows, local[sources])
-    weight = None if graph.weight is None else graph.weight[arcs]
-    part = Graph(indptr, indices, len(nodes), weight, parent_degree=looped_degree(graph)[nodes])
-    return Selection(part, nodes, arcs if graph.order is None else graph.order[arcs])
+    targets = checked_targets(graph, targets)
+    return cut(graph, targets, *arrays.take_rows(graph.indptr, targets))
+
+
+def expand(seeds: Values, layers: int, make: Callable[[int, Array], Selection]) -> Blocks:
+    """Work outwards from the seeds. `make` takes the hop's number, from 0, and its targets."""
+    parts: list[Selection] = []
+    nodes = arrays.as_array(seeds)
+    for hop in range(layers):
+        parts.insert(0, make(hop, nodes))
+        nodes = parts[0].nodes
+    edges = tuple(torch.from_numpy(part.edges).long() for part in parts)
+    return Blocks(tuple(part.graph for part in parts), edges, torch.tensor(nodes, dtype=torch.long))
 
 
 def full_blocks(graph: Graph, seeds: Values, layers: int) -> Blocks:
     """Blocks with every neighbour, on which a network gives its whole-graph rows for `seeds`."""
-    parts: list[Selection] = []
-    nodes = arrays.as_array(seeds)
-    for _ in range(layers):
-        parts.insert(0, block(graph, nodes))
-        nodes = parts[0].nodes
-    edges = tuple(torch.tensor(part.edges, dtype=torch.long) for part in parts)
-    return Blocks(tuple(part.graph for part in parts), edges, torch.tensor(nodes, dtype=torch.long))
+    return expand(seeds, layers, lambda hop, targets: block(graph, targets))

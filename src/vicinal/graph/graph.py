@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -13,6 +13,18 @@ from vicinal.graph import arrays
 from vicinal.graph.arrays import Array, Values
 
 T = TypeVar("T")
+
+
+class Drawn(NamedTuple):
+    """What a sampled block knows beside its weights, which hold the importance corrections.
+
+    Attributes:
+        weight: The arcs' weights without those corrections; None if all are 1.
+        loop_weight: The weight of the self loop that each target gets; None if all are 1.
+    """
+
+    weight: Array | None
+    loop_weight: Array | None
 
 
 class Graph:
@@ -30,6 +42,7 @@ class Graph:
             Values for each edge, such as `edge_attr`, always follow the given order.
         offsets: Graph `g` of a batch holds the nodes `offsets[g]:offsets[g + 1]`.
         parent_degree: For a block, each source's `looped_degree` in the whole graph.
+        drawn: Set for a block that a sampler drew.
     """
 
     indptr: Array
@@ -40,6 +53,7 @@ class Graph:
     order: Array | None
     offsets: Array
     parent_degree: Array | None
+    drawn: Drawn | None
     _derived: dict[Hashable, Any]
 
     def __init__(
@@ -51,6 +65,7 @@ class Graph:
         order: Values | None = None,
         offsets: Values | None = None,
         parent_degree: Values | None = None,
+        drawn: Drawn | None = None,
     ) -> None:
         indices = arrays.checked_indices(indices, num_src, "indices")
         indptr = arrays.checked_pointers(indptr, len(indices), "indptr")
@@ -65,14 +80,12 @@ class Graph:
             parent_degree = arrays.frozen(parent_degree, np.float64)
         offsets = [0, num_dst] if offsets is None else offsets
         offsets = arrays.checked_pointers(offsets, num_dst, "offsets")
-        if len(offsets) > 2:
-            member = arrays.owners(offsets)
-            if num_src != num_dst or (member[indices] != member.repeat(np.diff(indptr))).any():
-                raise InputError("In a batch, every arc must stay within its own graph.")
-        self._fill(indptr, indices, int(num_src), weight, order, offsets, parent_degree)
+        if len(offsets) > 2 and (num_src != num_dst or _leaves_graph(indices, indptr, offsets)):
+            raise InputError("In a batch, every arc must stay within its own graph.")
+        self._fill(indptr, indices, int(num_src), weight, order, offsets, parent_degree, drawn)
 
-    def _fill(self, indptr: Array, indices: Array, num_src: int, *optional: Array | None) -> None:
-        names = "weight", "order", "offsets", "parent_degree"
+    def _fill(self, indptr: Array, indices: Array, num_src: int, *optional: Any) -> None:
+        names = "weight", "order", "offsets", "parent_degree", "drawn"
         self.__dict__.update(zip(names, optional, strict=True))
         self.__dict__.update(
             indptr=indptr, indices=indices, num_src=num_src, num_dst=len(indptr) - 1, _derived={}
@@ -87,14 +100,16 @@ class Graph:
         weight: Array | None = None,
         order: Array | None = None,
         offsets: Array | None = None,
+        parent_degree: Array | None = None,
+        drawn: Drawn | None = None,
     ) -> "Graph":
         """Take over arrays of the right types that were computed from a checked graph."""
         offsets = np.array([0, len(indptr) - 1]) if offsets is None else offsets
-        for array in (indptr, indices, weight, order, offsets):
+        for array in (indptr, indices, weight, order, offsets, parent_degree):
             if array is not None:
                 array.setflags(write=False)
         graph = cls.__new__(cls)
-        graph._fill(indptr, indices, num_src, weight, order, offsets, None)
+        graph._fill(indptr, indices, num_src, weight, order, offsets, parent_degree, drawn)
         return graph
 
     @classmethod
@@ -215,15 +230,13 @@ class Graph:
 
     def reweighted(self, weight: Array | None) -> "Graph":
         """The same arcs with other weights, given in CSR order."""
-        return Graph(
-            self.indptr,
-            self.indices,
-            self.num_src,
-            weight,
-            self.order,
-            self.offsets,
-            self.parent_degree,
+        return self._with_weights(
+            None if weight is None else _checked_weight(weight, self.num_edges)
         )
+
+    def _with_weights(self, weight: Array | None) -> "Graph":
+        rest = self.order, self.offsets, self.parent_degree
+        return Graph._trusted(self.indptr, self.indices, self.num_src, weight, *rest)
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, kept for as long as this graph lives."""
@@ -237,7 +250,7 @@ class Graph:
         """A cached copy of one of the graph's arrays, for the ops. It must not be written to."""
         return self.derived(
             (name, device, dtype),
-            lambda: torch.tensor(getattr(self, name), dtype=dtype, device=device),
+            lambda: arrays.sent(torch.tensor(getattr(self, name), dtype=dtype), device),
         )
 
     def to(self, device: torch.device | str) -> "Graph":
@@ -248,7 +261,7 @@ class Graph:
         raise AttributeError("A Graph cannot be changed. Build a new one with Graph.from_edges.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rest = self.weight, self.order, self.offsets, self.parent_degree
+        rest = self.weight, self.order, self.offsets, self.parent_degree, self.drawn
         return Graph, (self.indptr, self.indices, self.num_src, *rest)
 
     def __repr__(self) -> str:
@@ -256,6 +269,13 @@ class Graph:
         nodes = f"nodes={self.num_src}" if square else f"src={self.num_src}, dst={self.num_dst}"
         graphs = "" if self.num_graphs == 1 else f", graphs={self.num_graphs}"
         return f"Graph({nodes}, arcs={self.num_edges}{graphs})"
+
+
+def _leaves_graph(indices: Array, indptr: Array, offsets: Array) -> bool:
+    starts = indptr[offsets]
+    used = np.flatnonzero(starts[1:] > starts[:-1])
+    lowest, highest = (each.reduceat(indices, starts[used]) for each in (np.minimum, np.maximum))
+    return bool((lowest < offsets[used]).any() or (highest >= offsets[used + 1]).any())
 
 
 def _checked_weight(weight: Values, count: int) -> Array:

@@ -1,14 +1,19 @@
 """A graph together with its features."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
 
-from vicinal.graph import batches
+from vicinal import kernels
+from vicinal.graph import arrays, batches
 from vicinal.graph.arrays import Values
+from vicinal.graph.blocks import Blocks
 from vicinal.graph.graph import Graph
-from vicinal.graph.sparse import Features
+from vicinal.graph.sparse import Features, moved
+
+_LEAST_GATHERED = 1 << 18
 
 
 class Batchable(Protocol):
@@ -30,9 +35,17 @@ class Inputs(NamedTuple):
 
     def part(self, selection: batches.Selection) -> "Inputs":
         graph, nodes, edges = selection
-        x = take(self.x, nodes) if isinstance(self.x, torch.Tensor) else self.x[nodes]
         edge_attr = None if self.edge_attr is None else take(self.edge_attr, edges)
-        return Inputs(graph, x, edge_attr)
+        return Inputs(graph, take_features(self.x, nodes), edge_attr)
+
+    def around(self, blocks: Blocks, device: torch.device) -> tuple[Blocks, Features, Any]:
+        """A network's arguments for some blocks. Only the rows that they use go to the device."""
+        x = moved(take_features(self.x, blocks.input_nodes), device)
+        if self.edge_attr is None:
+            return blocks, x, None
+        edge_attr = moved(take(self.edge_attr, torch.cat(blocks.edges)), device)
+        rows = torch.arange(len(edge_attr), device=device).split([len(e) for e in blocks.edges])
+        return replace(blocks, edges=rows), x, edge_attr
 
     def to(self, *args: Any) -> "Inputs":
         edge_attr = None if self.edge_attr is None else self.edge_attr.to(*args)
@@ -42,4 +55,16 @@ class Inputs(NamedTuple):
 def take(values: torch.Tensor, rows: Values) -> torch.Tensor:
     """`values[rows]`, for row numbers held in an array."""
     index = rows if isinstance(rows, torch.Tensor) else torch.from_numpy(np.array(rows))
-    return values.index_select(0, index.to(values.device))
+    return values.index_select(0, moved(index, values.device))
+
+
+def take_features(x: Features, rows: Values) -> Features:
+    """`x[rows]`. Many constant rows are gathered by a kernel, into a buffer that is reused."""
+    if not isinstance(x, torch.Tensor):
+        return x[rows]
+    index = arrays.as_array(rows)
+    plain = x.is_cpu and x.dtype is torch.float32 and x.is_contiguous() and not x.requires_grad
+    if plain and x.dim() == 2 and len(index) * x.shape[1] >= _LEAST_GATHERED:
+        index = arrays.checked_indices(index, len(x), "rows")
+        return torch.from_numpy(kernels.cpu.gather_rows(x.numpy(), index))
+    return take(x, rows)

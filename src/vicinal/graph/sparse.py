@@ -1,7 +1,7 @@
 """Features that are mostly zero."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import torch
@@ -54,7 +54,9 @@ class SparseRows:
         return len(self.indptr) - 1
 
     def __getitem__(self, rows: slice | Values) -> "SparseRows":
-        chosen = np.arange(len(self))[rows] if isinstance(rows, slice) else arrays.as_array(rows)
+        chosen = arrays.as_array(
+            np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        )
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         indptr, entries = arrays.take_rows(
             self.indptr, arrays.checked_indices(chosen, len(self), "rows")
@@ -86,6 +88,7 @@ class SparseRows:
 
 
 Features = torch.Tensor | SparseRows
+Rows = TypeVar("Rows", torch.Tensor, SparseRows, Features)
 
 
 def as_features(x: Features) -> Features:
@@ -109,3 +112,10 @@ def dense(x: Features) -> torch.Tensor:
 def first_rows(x: Features, count: int) -> Features:
     """The rows of a block's targets. On a whole graph that is `x`, with no slice to differentiate."""
     return x if x.shape[0] == count else as_features(x)[:count]
+
+
+def moved(x: Rows, device: torch.device) -> Rows:
+    """`x.to(device)`, without waiting for the device."""
+    if isinstance(x, SparseRows):
+        return x.with_values(arrays.sent(x.values, device))
+    return arrays.sent(x, device)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from functools import wraps
+from typing import NamedTuple
 
 import numpy as np
 
+from vicinal import kernels
 from vicinal.errors import InputError
 from vicinal.graph import arrays
 from vicinal.graph.arrays import Array
@@ -26,6 +28,29 @@ def unweighted(graph: Graph) -> Graph:
     )
 
 
+def uncorrected(graph: Graph) -> Graph:
+    """A sampled block with its arcs' own weights: importance corrections suit only sums and means."""
+    drawn = graph.drawn
+    if drawn is None:
+        return graph
+    return graph.derived(uncorrected, lambda: graph._with_weights(drawn.weight))
+
+
+class Loops(NamedTuple):
+    """For each target: its degree once it has one loop, that loop's weight, and the loops it had."""
+
+    degree: Array
+    weight: Array
+    found: Array
+
+
+def loops_of(graph: Graph) -> Loops:
+    weight = arrays.frozen([] if graph.weight is None else graph.weight, np.float64)
+    return graph.derived(
+        Loops, lambda: Loops(*kernels.cpu.find_loops(graph.indptr, graph.indices, weight))
+    )
+
+
 @cached
 def with_self_loops(graph: Graph) -> Graph:
     """Exactly one loop on each target, after its other arcs.
@@ -34,24 +59,25 @@ def with_self_loops(graph: Graph) -> Graph:
     """
     if graph.num_dst > graph.num_src:
         raise InputError("Self loops need every target to be one of the sources.")
-    nodes, targets = graph.num_dst, arrays.owners(graph.indptr)
-    loop = graph.indices == targets
-    loops = np.bincount(targets[loop], minlength=nodes)
-    indptr = arrays.pointers(np.diff(graph.indptr) - loops + 1)
+    loops = loops_of(graph)
+    kept = graph.indices != arrays.owners(graph.indptr) if loops.found.any() else slice(None)
+    indptr = arrays.pointers(np.diff(graph.indptr) - loops.found + 1)
     others = np.ones(indptr[-1], bool)
     others[indptr[1:] - 1] = False
 
-    def joined(of_others: Array, of_loops: Array) -> Array:
+    def joined(of_others: Array, of_loops: Array | None) -> Array:
         values = np.empty(len(others), of_others.dtype)
-        values[others], values[~others] = of_others[~loop], of_loops
+        values[others], values[indptr[1:] - 1] = (
+            of_others[kept],
+            1 if of_loops is None else of_loops,
+        )
         return values
 
-    weight = None
-    if graph.weight is not None:
-        total = np.bincount(targets[loop], graph.weight[loop], nodes)
-        weight = joined(graph.weight, np.where(loops, total / np.maximum(loops, 1), 1))
-    indices = joined(graph.indices, np.arange(nodes))
-    return Graph(indptr, indices, graph.num_src, weight, None, graph.offsets, graph.parent_degree)
+    loop_weight = graph.drawn.loop_weight if graph.drawn else loops.weight
+    weight = None if graph.weight is None else joined(graph.weight, loop_weight)
+    indices = joined(graph.indices, np.arange(graph.num_dst))
+    rest = None, graph.offsets, graph.parent_degree
+    return Graph._trusted(indptr, indices, graph.num_src, weight, *rest)
 
 
 def looped_degree(graph: Graph) -> Array:
@@ -60,32 +86,45 @@ def looped_degree(graph: Graph) -> Array:
         return graph.parent_degree
     if graph.num_src != graph.num_dst:
         raise InputError("Normalising by degree needs a whole graph, or a block cut from one.")
-    return with_self_loops(graph).degree
+    return loops_of(graph).degree
+
+
+def require_no_negative_weights(graph: Graph) -> None:
+    if graph.weight is not None and graph.weight.min(initial=0) < 0:
+        arc = np.flatnonzero(graph.weight < 0)[0]
+        raise InputError(
+            f"The arc {graph.indices[arc]} -> {graph.targets[arc]} has weight "
+            f"{graph.weight[arc]:g}. This method needs weights of 0 or more."
+        )
+
+
+def inverse_root(degree: Array) -> Array:
+    """`degree^-1/2`, with `0^-1/2 = 0`."""
+    return 1 / np.sqrt(np.where(degree > 0, degree, np.inf))
 
 
 @cached
 def gcn_normalised(graph: Graph) -> Graph:
     """`(D + I)^-1/2 (A + I) (D + I)^-1/2`, with in-degrees for `D`, and `0^-1/2 = 0`."""
-    if graph.weight is not None and (graph.weight < 0).any():
-        arc = np.flatnonzero(graph.weight < 0)[0]
-        raise InputError(
-            f"The arc {graph.indices[arc]} -> {graph.targets[arc]} has weight "
-            f"{graph.weight[arc]:g}. This method takes the root of the degree, so it needs "
-            "weights of 0 or more."
-        )
-    looped, degree = with_self_loops(graph), looped_degree(graph)
-    scale = np.where(degree > 0, degree, np.inf) ** -0.5
-    weight = scale[looped.indices] * np.repeat(scale[: graph.num_dst], np.diff(looped.indptr))
-    return looped.reweighted(weight if looped.weight is None else weight * looped.weight)
+    require_no_negative_weights(graph)
+    return scaled_at_ends(with_self_loops(graph), inverse_root(looped_degree(graph)))
+
+
+def scaled_at_ends(graph: Graph, scale: Array) -> Graph:
+    """`diag(scale) A diag(scale)`."""
+    weight = scale.take(graph.indices) * np.repeat(scale[: graph.num_dst], np.diff(graph.indptr))
+    return graph._with_weights(weight if graph.weight is None else weight * graph.weight)
 
 
 @cached
 def mean_normalised(graph: Graph) -> Graph:
     """`D^-1 A`. `D` adds up the weights' magnitudes, so mixed signs cannot cancel to nothing."""
-    weight = np.ones(graph.num_edges) if graph.weight is None else graph.weight
-    targets = arrays.owners(graph.indptr)
-    total = np.bincount(targets, np.abs(weight), graph.num_dst)
-    return graph.reweighted(weight / np.where(total > 0, total, 1)[targets])
+    counts = np.diff(graph.indptr)
+    if graph.weight is None:
+        return graph._with_weights(np.repeat(1 / np.maximum(counts, 1), counts))
+    used = np.flatnonzero(counts)
+    total = np.add.reduceat(np.abs(graph.weight), graph.indptr[used])
+    return graph._with_weights(graph.weight / np.where(total > 0, total, 1).repeat(counts[used]))
 
 
 def merge_edges(

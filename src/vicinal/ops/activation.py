@@ -1,7 +1,7 @@
 """Bias, activation and dropout."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, overload
 
 import torch
 from torch import Tensor
@@ -10,13 +10,12 @@ from torch.nn import functional as F
 from vicinal import kernels
 from vicinal.errors import InputError, unknown
 from vicinal.graph import Features, SparseRows
-from vicinal.graph.sparse import as_features
+from vicinal.graph.sparse import Rows, as_features
 from vicinal.ops import backend
 from vicinal.ops.backend import array, first_order
 from vicinal.ops.compressed import CompressedGradient
 
 Activation = Literal["relu", "leaky-relu", "elu", "tanh", "none"]
-Rows = TypeVar("Rows", Tensor, SparseRows, Features)
 
 _FUNCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,

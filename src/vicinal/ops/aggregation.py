@@ -10,6 +10,7 @@ from vicinal import kernels
 from vicinal.errors import InputError, unknown
 from vicinal.graph import Features, Graph, mean_normalised
 from vicinal.graph.sparse import dense
+from vicinal.graph.transforms import uncorrected
 from vicinal.ops import backend
 from vicinal.ops.backend import array, first_order, indices_of, own_weights
 
@@ -50,7 +51,7 @@ def aggregate(
         if weight is not None:
             raise InputError("`weight` works with a sum or a mean, not with a max or min.")
         extreme = _Extreme.apply if backend.fused(x) else _plain_extreme
-        out = extreme(graph, x, reduce)
+        out = extreme(uncorrected(graph), x, reduce)
         return out if add is None else out + add
     if reduce == "mean":
         graph = mean_normalised(graph)
@@ -67,7 +68,8 @@ def aggregate(
 
 def aggregate_constant(graph: Graph, x: Tensor) -> Tensor:
     """`aggregate(graph, x)`, remembered if `x` is large and constant. It must not be changed."""
-    if x.requires_grad or x.numel() < _KEPT_SIZE or not backend.fused(x):
+    used_once = graph.parent_degree is not None
+    if x.requires_grad or x.numel() < _KEPT_SIZE or used_once or not backend.fused(x):
         return aggregate(graph, x)
     out = backend.remembered(
         graph, aggregate_constant, array(x), lambda: array(aggregate(graph, x))

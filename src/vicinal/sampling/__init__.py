@@ -1,6 +1,20 @@
 """Drawing parts of a graph to train on."""
 
+from vicinal.sampling.base import BlockSampler
+from vicinal.sampling.layers import LayerSampler, column_importance
+from vicinal.sampling.neighbours import NeighborSampler
 from vicinal.sampling.subgraphs import grow_subgraph, induced
-from vicinal.sampling.walks import random_walks
+from vicinal.sampling.walks import Walks, WalkSampler, random_walks, walk_neighbourhoods
 
-__all__ = ["grow_subgraph", "induced", "random_walks"]
+__all__ = [
+    "BlockSampler",
+    "LayerSampler",
+    "NeighborSampler",
+    "WalkSampler",
+    "Walks",
+    "column_importance",
+    "grow_subgraph",
+    "induced",
+    "random_walks",
+    "walk_neighbourhoods",
+]

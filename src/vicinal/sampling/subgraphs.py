@@ -8,6 +8,7 @@ import numpy as np
 from vicinal.errors import InputError
 from vicinal.graph import Graph, Selection, arrays
 from vicinal.graph.arrays import Array, Values
+from vicinal.graph.blocks import block, checked_targets
 from vicinal.graph.transforms import looped_degree
 
 
@@ -23,33 +24,37 @@ def grow_subgraph(
     A ring keeps a uniform draw of at most `caps` nodes; a list gives one cap for each ring, and
     its last holds for the rest.
     """
-    rings = [np.unique(arrays.checked_indices(initial, graph.num_nodes, "initial"))]
-    if len(rings[0]) > size:
-        raise InputError(f"{len(rings[0])} initial nodes do not fit in a sub-graph of {size}.")
+    nodes = ring = np.unique(checked_targets(graph, initial))
+    if len(nodes) > size:
+        raise InputError(f"{len(nodes)} initial nodes do not fit in a sub-graph of {size}.")
     limits = [caps or size] if caps is None or isinstance(caps, int) else caps
     for cap in itertools.chain(limits, itertools.repeat(limits[-1])):
-        nodes = np.concatenate(rings)
-        ring = np.setdiff1d(graph.indices[arrays.take_rows(graph.indptr, rings[-1])[1]], nodes)
+        reached = block(graph, ring).nodes
+        ring = reached[~np.isin(reached, nodes)]
         room = min(cap, size - len(nodes), len(ring))
         if room <= 0:
             break
-        rings.append(rng.choice(ring, room, replace=False))
+        ring = rng.choice(ring, room, replace=False)
+        nodes = np.concatenate([nodes, ring])
     return nodes
 
 
 def induced(graph: Graph, parts: Sequence[Array]) -> Selection:
     """The batch of the sub-graphs on some sets of nodes. Each keeps the whole graph's degrees."""
     nodes, offsets = np.concatenate(parts), arrays.pointers(np.array([len(p) for p in parts]))
-    keys = arrays.owners(offsets).astype(np.int64) << 32 | nodes
-    order = np.argsort(keys)
-    indptr, arcs = arrays.take_rows(graph.indptr, nodes)
-    rows = arrays.owners(indptr)
-    wanted = keys[rows] >> 32 << 32 | graph.indices[arcs]
-    found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
-    inside = keys[found] == wanted
-    arcs, indptr = arcs[inside], arrays.pointers(np.bincount(rows[inside], minlength=len(nodes)))
-    weight = None if graph.weight is None else graph.weight[arcs]
-    part = Graph(
-        indptr, found[inside], len(nodes), weight, None, offsets, looped_degree(graph)[nodes]
+    counts, sources, weights, edges = [], [], [], []
+    for own, start in zip(parts, offsets, strict=False):
+        whole, _, rows = block(graph, own)
+        inside = np.flatnonzero(whole.indices < len(own))
+        counts.append(np.diff(np.searchsorted(inside, whole.indptr)))
+        sources.append(whole.indices[inside] + start)
+        edges.append(rows[inside])
+        if whole.weight is not None:
+            weights.append(whole.weight[inside])
+    indptr, weight = (
+        arrays.pointers(np.concatenate(counts)),
+        np.concatenate(weights) if weights else None,
     )
-    return Selection(part, nodes, arcs if graph.order is None else graph.order[arcs])
+    degree = looped_degree(graph)[nodes]
+    part = Graph(indptr, np.concatenate(sources), len(nodes), weight, None, offsets, degree)
+    return Selection(part, nodes, np.concatenate(edges))

@@ -18,7 +18,7 @@ _REUSED_BYTES = 1 << 20
 # Spares never raise memory above this multiple of the most that was in use at once.
 _HEADROOM = 1.4
 _IDLE_SECONDS = 2.0
-_ITEM_BYTES = {np.uint8: 1, np.int32: 4, np.float32: 4, np.int64: 8}
+_ITEM_BYTES = {np.uint8: 1, np.int32: 4, np.float32: 4, np.int64: 8, np.float64: 8}
 
 
 class _Spares:

@@ -66,12 +66,20 @@ class _Pool:
 
 
 _POOL = _Pool()
+_THIS_THREAD = threading.local()
+
+
+def limit_this_thread(threads: int) -> None:
+    """Let the kernels that a helper thread starts use this many threads."""
+    _THIS_THREAD.threads = threads
 
 
 def threads_for(work: int) -> int:
     """How many threads a job of `work` element visits should use."""
     # All or one: OpenMP stops and starts threads whenever the size of the team changes.
-    return min(torch.get_num_threads(), _POOL.size) if work >= _LEAST_SHARED_WORK else 1
+    if work < _LEAST_SHARED_WORK:
+        return 1
+    return min(getattr(_THIS_THREAD, "threads", 0) or torch.get_num_threads(), _POOL.size)
 
 
 def summing_parts(rows: int, least_rows: int) -> int:
