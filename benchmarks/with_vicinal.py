@@ -6,7 +6,7 @@ import torch
 import vicinal
 from vicinal.graph import Graph, Inputs, batch
 from vicinal.tasks import TASKS
-from vicinal.training import Schedule
+from vicinal.training import Sampler, Schedule
 from vicinal.training.adam import Adam
 
 
@@ -69,10 +69,11 @@ def molecule_model(work, variant, graphs):
 
 
 def _epochs(work, net, inputs, labels):
-    prepared, rng = net.prepare(inputs), np.random.default_rng(0)
+    sampler = Sampler.exact(TASKS["graph"], net.prepare(inputs), work.batch_size)
+    rng = np.random.default_rng(0)
 
     def epoch():
-        for part in TASKS["graph"].batches(prepared, rng.permutation(len(labels)), work.batch_size):
+        for part in sampler.batches(rng.permutation(len(labels)), rng):
             yield part.run(net.outputs_of), labels[part.items]
 
     return net, epoch

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from vicinal.api.fitting import fit
     from vicinal.api.inspecting import inspect
     from vicinal.api.model import Model, load
+    from vicinal.api.preparing import prepare
     from vicinal.api.reproducing import reproduce
     from vicinal.errors import InputError
     from vicinal.graph import Graph
@@ -26,6 +27,7 @@ _HOMES = {
     "fit": "api.fitting",
     "inspect": "api.inspecting",
     "load": "api.model",
+    "prepare": "api.preparing",
     "reproduce": "api.reproducing",
 }
 
@@ -43,6 +45,7 @@ __all__ = [
     "methods",
     "nn",
     "ops",
+    "prepare",
     "reproduce",
     "sampling",
 ]

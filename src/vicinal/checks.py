@@ -16,6 +16,7 @@ from vicinal.api.model import load
 from vicinal.graph import Graph, Inputs, batch, full_blocks, to_undirected
 from vicinal.methods import Method, Shape
 from vicinal.nn import Network
+from vicinal.training.inference import Chunks
 from vicinal.training.runtime import seeded
 
 _WIDTH, _EDGE_WIDTH, _OUTPUTS = 5, 3, 4
@@ -73,13 +74,18 @@ def batching(method: Method, task: str) -> None:
 
 
 def blocks(method: Method, task: str) -> None:
-    """Blocks that keep every neighbour give the whole graph's rows."""
+    """Blocks that keep every neighbour give the whole graph's rows, as does going layer by layer."""
     inputs, seeds = _inputs(40, 50, 1), torch.tensor([17, 3, 29])
     network = _network(method, task, inputs)
-    cut = full_blocks(inputs.graph, seeds, method.configure(task, {})[0].blocks)
+    cut = full_blocks(inputs.graph, seeds, network.blocks)
     edge_attr = inputs.edge_attr if method.edge_features else None
     rows = network(cut, inputs.x[cut.input_nodes], edge_attr)
     assert_close(rows, _call(method, network, inputs)[seeds])
+    inputs = inputs._replace(edge_attr=edge_attr)
+    sweep = Chunks(inputs, torch.device("cpu"), most=20)
+    with torch.no_grad():
+        assert_close(network.by_layers(sweep, inputs.x, embed=False), network(*inputs))
+        assert_close(network.by_layers(sweep, inputs.x, embed=True), network.embed(*inputs))
 
 
 def few_edges(method: Method, task: str) -> None:

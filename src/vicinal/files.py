@@ -15,7 +15,7 @@ PathLike = str | os.PathLike[str]
 def replacing(path: PathLike) -> Iterator[Path]:
     """Give a temporary path to write to, and move it to `path` if nothing goes wrong."""
     path = Path(path).expanduser()
-    try:
+    with writing(path):
         if path.is_fifo() or path.is_char_device():
             yield path
             return
@@ -30,6 +30,18 @@ def replacing(path: PathLike) -> Iterator[Path]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: Path) -> None:
+    """Delete what a process that was killed in `replacing` left of this file."""
+    for draft in path.parent.glob(f".{'[0-9a-f]' * 8}.{path.name}"):
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
 

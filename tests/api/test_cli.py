@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from helpers import python, read_csv, write
 
-from vicinal.api.outputs import write_table
+from vicinal.api.outputs import write_tables
 
 QUICK = "--set", "epochs=3"
 
@@ -101,7 +101,7 @@ def test_no_edges_and_text_that_stays_text(cli):
 def test_tables_are_written_in_the_form_that_their_name_asks_for(name):
     text = ['a,"b"', "line\nbreak", "tab\t", "Zoë"]
     table = pd.DataFrame({"id, name": text, "p": [1e-9, 0.1, None, -3], "yes": [True, False] * 2})
-    write_table(table, name)
+    write_tables([table], name)
     back = (
         pd.read_parquet(name)
         if "parquet" in name

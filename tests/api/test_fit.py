@@ -180,7 +180,7 @@ def test_early_stopping_restores_the_best_epoch():
             self.script, self.weights = iter([3, 1, 2, 2, 0]), []
 
         def losses(self, net, rng):
-            yield net.last.weight.sum()
+            yield net.last.weight.sum(), 1
 
         def validate(self, net):
             self.weights.append(net.last.weight.clone())
@@ -237,7 +237,7 @@ def test_damaged_and_newer_model_files(example):
         (b"", "damaged"),
         (content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
         (content.replace(b"freelance", b"freelancf"), "checksum"),
-        (content.replace(b'format\\": 1', b'format\\": 9'), "newer version"),
+        (content.replace(b'format\\": 2', b'format\\": 9'), "newer version"),
         (safetensors.torch.save({"w": torch.ones(1)}), "another kind"),
     ):
         Path("bad.vicinal").write_bytes(damaged)

@@ -101,7 +101,7 @@ LOCAL = [
 def test_any_local_method_runs_on_any_samplers_blocks(method, sampler):
     graph = random_graph(30, 70)
     net = vicinal.build(method.name, 5, 3)
-    blocks = SAMPLERS[sampler](graph, method.options().blocks).sample([4, 29, 11])
+    blocks = SAMPLERS[sampler](graph, net.blocks).sample([4, 29, 11])
     out = net(blocks, torch.randn(30, 5)[blocks.input_nodes])
     out.sum().backward()
     grads = [each.grad for each in net.parameters() if each.grad is not None]

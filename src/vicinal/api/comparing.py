@@ -14,10 +14,11 @@ from vicinal.api.fitting import checked_seed, separate
 from vicinal.data.tables import TableLike
 from vicinal.errors import InputError, listing, unknown
 from vicinal.files import PathLike
+from vicinal.memory import Size
 from vicinal.methods import Method, find
 from vicinal.methods.registry import Settings
 from vicinal.training import Schedule
-from vicinal.training.runtime import find_device, using_threads
+from vicinal.training.runtime import using_machine
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -39,6 +40,7 @@ def compare(
     seed: int = 0,
     device: str = "cpu",
     threads: int | None = None,
+    memory: Size = None,
     progress: bool = True,
     out: PathLike | None = None,
     overwrite: bool = False,
@@ -56,11 +58,11 @@ def compare(
     names = methods.split(",") if isinstance(methods, str) else methods
     chosen = list({method.name: method for method in map(find, filter(None, names))}.values())
     own_settings = _shared_out(settings, chosen)
-    seed, place = checked_seed(seed), find_device(device)
+    seed = checked_seed(seed)
     if out is not None:
         outputs.check_folder(Path(out).expanduser(), COMPARE_FILES, overwrite, request.files)
     rows: list[dict[str, Any]] = []
-    with using_threads(threads):
+    with using_machine(device, threads, memory) as machine:
         experiment = Experiment.read(request, target_kind)
         for method, own in zip(chosen, own_settings, strict=True):
             method.configure(experiment.task, own)
@@ -68,7 +70,7 @@ def compare(
         for method, own in zip(chosen, own_settings, strict=True):
             for fold, split in enumerate(splits, 1):
                 started = time.perf_counter()
-                trained = experiment.train(method, own, split, seed, place, progress, not rows)
+                trained = experiment.train(method, own, split, seed, machine, progress, not rows)
                 if trained.history.interrupted:
                     raise KeyboardInterrupt
                 seconds, scores = time.perf_counter() - started, trained.model.metrics["test"]
@@ -80,7 +82,7 @@ def compare(
     table = pd.DataFrame(summary | {"seconds": groups["seconds"].sum().round(2)}).reset_index()
     if out is not None:
         for content, name in zip((table, by_fold), COMPARE_FILES, strict=True):
-            outputs.write_table(content, Path(out) / name)
+            outputs.write_tables([content], Path(out) / name)
     return table
 
 

@@ -1,14 +1,17 @@
 """Data that has been read once, on which any method can be trained with any split."""
 
 import logging
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+import zlib
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from vicinal.api import batching
 from vicinal.api.model import Model
 from vicinal.data.encoding import NO_LABELS, Encoding, Labelled, read_targets
 from vicinal.data.read import read
@@ -16,21 +19,27 @@ from vicinal.data.source import Request, Source
 from vicinal.data.splits import Split, Splitter
 from vicinal.data.targets import Amount, Classes
 from vicinal.errors import InputError, unknown
-from vicinal.graph.arrays import Array
+from vicinal.graph import Inputs, SparseRows
+from vicinal.graph.arrays import Array, as_array
+from vicinal.graph.inputs import take
+from vicinal.graph.transforms import loops_of
 from vicinal.methods import Method, Shape
 from vicinal.methods.registry import Settings
-from vicinal.tasks import TASKS, Batch, task_for
+from vicinal.tasks import TASKS
 from vicinal.tasks.heads import Heads
 from vicinal.tasks.metrics import Metrics
 from vicinal.text import as_text
 from vicinal.training import History, Objective, train
-from vicinal.training.runtime import progress_bar, seeded
+from vicinal.training.checkpoints import Checkpoint
+from vicinal.training.inference import every_item
+from vicinal.training.plan import Plan
+from vicinal.training.runtime import Machine, progress_bar, seeded
 from vicinal.training.supervised import Supervised
 from vicinal.training.walk_pairs import WalkPairs
 
 log = logging.getLogger(__name__)
 
-_CPU = torch.device("cpu")
+_ONE_CPU = Machine()
 
 
 class Trained(NamedTuple):
@@ -39,6 +48,7 @@ class Trained(NamedTuple):
     model: Model
     history: History
     outputs: Tensor
+    batching: str
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,7 @@ class Experiment:
     request: Request
     source: Source
     labelled: Labelled
+    _latest: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def read(
@@ -92,22 +103,33 @@ class Experiment:
             raise InputError("Folds are drawn afresh, so they cannot follow --split-column.")
         return self.splitter.folds(count, seed)
 
+    def encoded(self, split: Split, **needs: bool) -> tuple[Encoding, Inputs]:
+        """The latest is kept, since a baseline follows on the same split."""
+        needs["use_edges"] &= bool(self.source.edges.columns)
+        needs["use_positions"] &= self.source.positions is not None
+        if self._latest.get("split") is not split or self._latest["needs"] != needs:
+            self._latest.clear()
+            encoding = Encoding.fit(self.source, self.request, self.labelled, split, **needs)
+            self._latest.update(
+                result=(encoding, encoding.inputs(self.source)), needs=needs, split=split
+            )
+        return self._latest["result"]
+
     def train(
         self,
         method: Method,
         settings: Settings,
         split: Split,
         seed: int,
-        device: torch.device = _CPU,
+        machine: Machine = _ONE_CPU,
         progress: bool = False,
         announce: bool = False,
+        checkpoints: Path | None = None,
     ) -> Trained:
-        supervised = bool(self.labelled.targets)
+        """With a folder for `checkpoints`, training goes on from one that is there."""
+        supervised, device, team = bool(self.labelled.targets), machine.device, machine.team
         options, schedule = method.configure(self.task, settings, supervised)
-        encoding = Encoding.fit(
-            self.source,
-            self.request,
-            self.labelled,
+        encoding, inputs = self.encoded(
             split,
             use_edges=method.edge_features and options.reads_edges,
             use_positions=options.reads_positions,
@@ -115,45 +137,76 @@ class Experiment:
         )
         if announce:
             log.info(as_text(describe(self.source, encoding, split if supervised else None)))
-        inputs, heads = encoding.inputs(self.source).to(device), Heads(encoding.targets)
-        options = options.settled(inputs, self.task)
+        heads, options = Heads(encoding.targets), options.settled(inputs, self.task)
         edge_width = 0 if inputs.edge_attr is None else inputs.edge_attr.shape[1]
         shape = Shape(inputs.x.shape[1], heads.width, edge_width, self.task, encoding.positions)
-        with seeded(seed, device), progress_bar(method.name, schedule.epochs, progress) as on_epoch:
+        data = _digest(inputs, split, self.labelled.values) if checkpoints or team.size > 1 else ""
+        with seeded(seed, device):
             network = method.build(shape, options).to(device, torch.float32)
-            prepared, task = network.prepare(inputs), task_for(self.task, network)
-
-            def batches(items: Array, rng: np.random.Generator) -> Iterator[Batch]:
-                if method.sampler and self.task != "graph":
-                    return method.sampler(options, prepared, items, rng)
-                return task.batches(prepared, items, schedule.batch_size)
-
-            objective: Objective = (
-                Supervised(task, heads, prepared, self.labelled.values, split, batches)
-                if supervised
-                else WalkPairs(inputs, seed)
+            plan = Plan.of(method.name, network, inputs, self.task, machine)
+            inputs = (
+                inputs.to(device) if schedule.batching == "full" else plan.placed(inputs, device)
             )
-            history = train(network, objective, schedule, seed, on_epoch)
-        outputs = task.run(network.outputs_of, prepared, np.arange(self.source.items.length)).cpu()
+            prepared = network.prepare(inputs)
+            batches = batching.choose(
+                method, options, schedule, [name.replace("-", "_") for name in settings],
+                network=network, inputs=inputs, prepared=prepared, task=self.task, split=split,
+                plan=plan, machine=machine,
+            )  # fmt: skip
+            sampler, watcher, schedule, summary = batches
+            if announce:
+                log.info(f"training: {method.name}, on {summary}")
+            job = {"method": method.name, **asdict(options), **asdict(schedule), "seed": seed}
+            job |= {"data": data, "workers": team.size, "device": device.type}
+            job |= {
+                "batches": f"{batches.kind}, {sampler.size}",
+                "exact validation": not watcher.random,
+            }
+            team.require_agreement(job)
+            objective: Objective = (
+                Supervised(heads, self.labelled.values, split, sampler, watcher, team)
+                if supervised
+                else WalkPairs(inputs.graph, sampler, seed, team)
+            )
+            checkpoint = Checkpoint(checkpoints, method.name, job, team) if checkpoints else None
+            with progress_bar(method.name, schedule.epochs, progress and team.leads) as on_epoch:
+                history = train(network, objective, schedule, seed, on_epoch, team, checkpoint)
+        count = self.source.items.length
+        outputs = every_item(network, prepared, self.task, count, plan, machine, embed=False)
         model = Model(method.name, shape, options, schedule, encoding, network)
-        model.metrics = self.scores(heads, heads.estimates(outputs), split)
+        model.metrics = self.scores(
+            heads, lambda items: heads.estimates(take(outputs, items)), split
+        )
         if not supervised:
             model.metrics["validation"] = {"loss": history.validation[history.best_epoch - 1].loss}
-        return Trained(model, history, outputs)
+        return Trained(model, history, outputs, batches.kind)
 
-    def scores(self, heads: Heads, estimates: list[Array], split: Split) -> dict[str, Metrics]:
+    def scores(
+        self, heads: Heads, estimates: Callable[[Array], list[Array]], split: Split
+    ) -> dict[str, Metrics]:
         return {
-            part: heads.metrics(
-                [e[items] for e in estimates], [y[items] for y in self.labelled.values]
-            )
+            part: heads.metrics(estimates(items), [y[items] for y in self.labelled.values])
             for part, items in (("validation", split.validation), ("test", split.test))
         }
+
+
+def _digest(inputs: Inputs, split: Split, values: list[Array]) -> str:
+    """A checksum of all the data that training sees."""
+    graph, x, edge_attr = inputs
+    features = (x.indptr, x.indices, x.values) if isinstance(x, SparseRows) else (x,)
+    total = 0
+    for each in (graph.indptr, graph.indices, graph.weight, *features, edge_attr, *split, *values):
+        if each is not None:
+            total = zlib.crc32(
+                np.ascontiguousarray(as_array(each)).reshape(-1).view(np.uint8).data, total
+            )
+    return f"{total:08x}"
 
 
 def describe(source: Source, encoding: Encoding, split: Split | None) -> dict[str, Any]:
     """What was read, and how each column was understood."""
     graph, directed = source.graph, source.roles.get("directed", False)
-    loops = int((graph.indices == graph.targets).sum())
+    loops = int(loops_of(graph).found.sum())
     edges = graph.num_edges if directed else (graph.num_edges + loops) // 2
     counts = f"{graph.num_graphs:,} graphs, " if source.level == "graph" else ""
     counts += (

@@ -3,14 +3,13 @@
 import logging
 import operator
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from vicinal import methods
-from vicinal.api import outputs
+from vicinal.api import outputs, run_folder
 from vicinal.api.experiment import Experiment, Trained
 from vicinal.api.model import Model
 from vicinal.data.source import Request, as_list
@@ -18,8 +17,10 @@ from vicinal.data.splits import Split
 from vicinal.data.tables import TableLike
 from vicinal.errors import InputError
 from vicinal.files import PathLike
+from vicinal.memory import Size
 from vicinal.methods.registry import Settings
-from vicinal.training.runtime import find_device, using_threads
+from vicinal.training.checkpoints import remove_checkpoints
+from vicinal.training.runtime import Machine, using_machine
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +38,13 @@ def fit(
     seed: int = 0,
     device: str = "cpu",
     threads: int | None = None,
+    memory: Size = None,
+    workers: int | None = None,
     baselines: bool = True,
     progress: bool = True,
     out: PathLike | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     **options: Any,
 ) -> Model:
     """Train a model, as `vicinal train` does. Tables are paths or data frames.
@@ -56,18 +60,24 @@ def fit(
         method: A name from `vicinal methods`.
         set: The method's options and the training options. They may also be given as keywords.
         baselines: Whether to score a constant and the no-graph model on the same split.
-        out: A folder for the model, the predictions and the metrics.
+        memory: The most memory to use on this machine, such as `"4GiB"`.
+        workers: How many processes share the work. Under `torchrun`, the default is all of its.
+        out: A folder for the model, the predictions, the metrics and, meanwhile, checkpoints.
+        resume: Go on from the checkpoints in `out`, if there are any.
         options: `edges`, `nodes`, `ignore` and the other fields of `vicinal.data.source.Request`.
     """
-    started = time.perf_counter()
+    job = partial(fit, **{k: v for k, v in locals().items() if k != "options"}, **options)
+    started, seed = time.perf_counter(), checked_seed(seed)
     request, settings = separate(data, options, set, target, task)
-    seed, place = checked_seed(seed), find_device(device)
     chosen = methods.find(method) if method else None
     if chosen:
         chosen.configure(task or chosen.tasks[0], settings)
-    if out is not None:
-        outputs.check_folder(Path(out).expanduser(), outputs.RUN_FILES, overwrite, request.files)
-    with using_threads(threads):
+    if resume and out is None:
+        raise InputError("To resume, name the run's folder with `out`.")
+    folder = None if out is None else Path(out).expanduser()
+    with using_machine(device, threads, memory, workers, job) as machine:
+        if folder:
+            machine.team.lead(lambda: run_folder.check(folder, overwrite, resume, request.files))
         # With nothing but edges there is no column to predict, so embeddings must be what is meant.
         optional = chosen.unsupervised is not None if chosen else data is None and not request.nodes
         experiment = Experiment.read(request, target_kind, ["node"] if optional else [])
@@ -76,36 +86,43 @@ def fit(
             log.info("There is no --target, so the model learns node embeddings from the graph.")
         chosen = chosen or methods.find(DEFAULT_METHODS[experiment.task])
         split = experiment.split(seed)
-        trained = experiment.train(chosen, settings, split, seed, place, progress, announce=True)
+        if folder and not resume:
+            machine.team.lead(lambda: remove_checkpoints(folder))
+        train = partial(
+            experiment.train,
+            split=split,
+            seed=seed,
+            machine=machine,
+            progress=progress,
+            checkpoints=folder,
+        )
+        trained = train(chosen, settings, announce=True)
         model, history = trained.model, trained.history
         interrupted = history.interrupted
         scores: dict[str, Any] = {}
         if baselines and supervised and not interrupted:
-            interrupted = _score_baselines(
-                scores, experiment, trained, split, seed, place, progress
+            interrupted = _score_baselines(scores, experiment, model, split, train, machine)
+        if interrupted:
+            log.warning(
+                f"Interrupted. Keeping the best model so far, from epoch {history.best_epoch}."
             )
-    if interrupted:
-        log.warning(f"Interrupted. Keeping the best model so far, from epoch {history.best_epoch}.")
-    model.predictions = model.table(experiment.source, trained.outputs, embeddings=not supervised)
-    model.metrics = {
-        "method": model.method,
-        "task": model.task,
-        **model.metrics,
-        "baselines": scores,
-        "seconds": round(time.perf_counter() - started, 2),
-        "seed": seed,
-        "rows": {part: len(items) for part, items in split._asdict().items()},
-        "epochs": len(history.validation),
-        "best_epoch": history.best_epoch,
-        "interrupted": interrupted,
-    }
-    if out is not None:
-        tables = "predictions.csv", "embeddings.csv"
-        table, outdated = tables if supervised else tables[::-1]
-        model.save(Path(out) / "model.vicinal")
-        outputs.write_table(model.predictions, Path(out) / table)
-        outputs.write_json(model.metrics, Path(out) / "metrics.json")
-        (Path(out).expanduser() / outdated).unlink(missing_ok=True)
+        model.fitted = outputs.Rows.of(experiment.source, trained.outputs)
+        model.metrics = {
+            "method": model.method,
+            "task": model.task,
+            **model.metrics,
+            "baselines": scores,
+            "seconds": round(time.perf_counter() - started, 2),
+            "seed": seed,
+            "rows": {part: len(items) for part, items in split._asdict().items()},
+            "batching": trained.batching,
+            "workers": machine.team.size,
+            "epochs": len(history.validation),
+            "best_epoch": history.best_epoch,
+            "interrupted": interrupted,
+        }
+        if folder:
+            machine.team.lead(lambda: run_folder.write(folder, model))
     return model
 
 
@@ -132,17 +149,16 @@ def checked_seed(seed: int) -> int:
 def _score_baselines(
     scores: dict[str, Any],
     experiment: Experiment,
-    trained: Trained,
+    model: Model,
     split: Split,
-    seed: int,
-    device: torch.device,
-    progress: bool,
+    train: Callable[[methods.Method, Settings], Trained],
+    machine: Machine,
 ) -> bool:
     """Fill in the scores of the same split without the graph. True if Ctrl-C cut that short."""
-    model = trained.model
-    known = [y[split.train] for y in experiment.labelled.values]
-    constant = model.heads.constant(known, len(trained.outputs))
-    scores["constant"] = experiment.scores(model.heads, constant, split)
+    heads, known = model.heads, [y[split.train] for y in experiment.labelled.values]
+    scores["constant"] = experiment.scores(
+        heads, lambda items: heads.constant(known, len(items)), split
+    )
     if model.method == "mlp":
         scores["mlp"] = dict(model.metrics)
         return False
@@ -150,8 +166,10 @@ def _score_baselines(
     # A user who shortens the training wants the whole command shortened.
     epochs = min(model.schedule.epochs, mlp.configure(model.task, {})[1].epochs)
     try:
-        plain = experiment.train(mlp, {"epochs": epochs}, split, seed, device, progress)
+        plain = train(mlp, {"epochs": epochs})
     except KeyboardInterrupt:
+        if machine.team.size > 1:
+            raise
         return True
     if not plain.history.interrupted:
         scores["mlp"] = plain.model.metrics

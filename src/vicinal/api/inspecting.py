@@ -22,11 +22,11 @@ def inspect(
     **options: Any,
 ) -> dict[str, Any]:
     """What `fit` would read and how it would understand each column; or what a model file holds."""
-    if is_path(data) and (
+    request = Request.of({"data": data, **options}, targets=as_list(target), task=task)
+    if is_path(data := request.data) and (
         Path(data).suffix == ".vicinal" or (Path(data) / "model.vicinal").exists()
     ):
         return load(data).describe()
-    request = Request.of({"data": data, **options}, targets=as_list(target), task=task)
     experiment = Experiment.read(request, target_kind, unlabelled=TASKS)
     source, labelled, split = experiment.source, experiment.labelled, experiment.split(seed)
     encoding = Encoding.fit(source, request, labelled, split, use_edges=True)

@@ -15,7 +15,7 @@ from vicinal.errors import InputError, listing
 from vicinal.methods import Method, Recipe
 from vicinal.methods.registry import Settings
 from vicinal.tasks.metrics import LOWER_IS_BETTER
-from vicinal.training.runtime import find_device, using_threads
+from vicinal.training.runtime import using_machine
 
 log = logging.getLogger(__name__)
 
@@ -38,14 +38,14 @@ def reproduce(
     seeds = recipe.seeds if seeds is None else seeds
     if seeds < 1:
         raise InputError(f"--seeds must be at least 1, not {seeds}.")
-    settings, place = {**recipe.settings, **(set or {})}, find_device(device)
+    settings = {**recipe.settings, **(set or {})}
     unit = 1 if recipe.metric in LOWER_IS_BETTER else 100
     scores: dict[str, list[float]] = {"validation": [], "test": []}
     tests = []
-    with using_threads(threads):
+    with using_machine(device, threads) as machine:
         experiment = Experiment.read(Request(data=recipe.dataset, every=recipe.every))
         for seed, split in _runs(experiment, recipe, seeds):
-            trained = experiment.train(record, settings, split, seed, place)
+            trained = experiment.train(record, settings, split, seed, machine)
             if trained.history.interrupted:
                 raise KeyboardInterrupt
             for part, own in scores.items():
@@ -95,5 +95,8 @@ def _runs(experiment: Experiment, recipe: Recipe, seeds: int) -> Iterator[tuple[
             yield from ((seed, split) for split in experiment.folds(int(size), seed))
         elif kind == "public":
             yield seed, experiment.split(seed)
+        elif kind == "full":
+            _, *held = experiment.split(seed)
+            yield seed, Split(np.setdiff1d(experiment.labelled.items, np.concatenate(held)), *held)
         else:
             yield seed, experiment.splitter.random(seed, float(size))

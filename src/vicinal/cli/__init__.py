@@ -1,12 +1,15 @@
 """The command line: parsing and printing only."""
 
+import io
 import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext, redirect_stdout
 
 from vicinal.cli.parser import make_parser
 from vicinal.errors import InputError
+from vicinal.launcher import launched_rank
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
@@ -17,10 +20,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     level = log.level
     log.addHandler(handler)
     log.setLevel(logging.WARNING if arguments.pop("quiet", False) else logging.INFO)
+    # Of the processes that share a job, only the first reports.
+    follows = bool(launched_rank()) and "workers" not in arguments
+    if follows:
+        log.setLevel(logging.ERROR)
     try:
         from vicinal.cli import commands
 
-        getattr(commands, arguments.pop("command"))(**arguments)
+        with redirect_stdout(io.TextIOWrapper(io.BytesIO())) if follows else nullcontext():
+            getattr(commands, arguments.pop("command"))(**arguments)
         sys.stdout.flush()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -3,14 +3,13 @@
 import json
 import logging
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import vicinal
+from vicinal.launcher import launched_rank
 from vicinal.text import as_text, columns
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +23,15 @@ def example(folder: str) -> None:
 
 
 def _folder(out: str | None, stem: str, options: dict[str, Any]) -> Path:
-    from vicinal.api import outputs
+    from vicinal.api import run_folder
 
-    return Path(out or stem) if out or options.get("overwrite") else outputs.unused_folder(stem)
+    if out or options.get("overwrite"):
+        return Path(out or stem)
+    return run_folder.default(stem, options.get("resume", False))
+
+
+def prepare(**options: Any) -> None:
+    print(f"Store: {vicinal.prepare(**options)}")
 
 
 def compare(out: str | None = None, set: Any = (), **options: Any) -> None:
@@ -64,35 +69,32 @@ def _open(model: str, out: str | None, options: dict[str, Any]) -> "vicinal.Mode
 
     options.pop("seed", None)
     if out:
-        tables = [options.get(name) for name in ("data", "edges", "graphs")]
+        tables = [*options.get("data", []), options.get("edges"), options.get("graphs")]
         inputs = [model, Path(model) / "model.vicinal", *tables, *options.get("nodes", [])]
         outputs.require_not_an_input(out, inputs)
     return vicinal.load(model)
 
 
-def _emit(table: "DataFrame", out: str | None) -> None:
-    from vicinal.api import outputs
-
+def _emit(write: Callable[..., int], out: str | None, options: dict[str, Any]) -> None:
     if out and out != "-":
-        outputs.write_table(table, out)
-        log.info(f"Wrote {len(table):,} rows to {out}.")
+        log.info(f"Wrote {write(out, **options):,} rows to {out}.")
     else:
-        outputs.write_csv(table, sys.stdout.buffer)
+        write(sys.stdout.buffer, **options)
 
 
 def predict(model: str, out: str | None = None, **options: Any) -> None:
-    _emit(_open(model, out, options).predict(**options), out)
+    _emit(_open(model, out, options).predict_to, out, options)
 
 
 def embed(model: str, out: str | None = None, **options: Any) -> None:
-    _emit(_open(model, out, options).embed(**options), out)
+    _emit(_open(model, out, options).embed_to, out, options)
 
 
 def evaluate(model: str, out: str | None = None, as_json: bool = False, **options: Any) -> None:
     from vicinal.api import outputs
 
     metrics = _open(model, out, options).evaluate(**options)
-    if out:
+    if out and not launched_rank():
         outputs.write_json(metrics, out)
     print(json.dumps(metrics, indent=2) if as_json else columns(list(metrics.items())))
 

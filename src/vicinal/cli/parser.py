@@ -16,9 +16,10 @@ def _setting(text: str) -> tuple[str, str]:
 def _add_data(parser: ArgumentParser) -> None:
     parser.add_argument(
         "data",
-        nargs="?",
+        nargs="*",
         metavar="DATA",
-        help="a SMILES table, an SDF or npz file, a TU or Planetoid folder, or a known set's name",
+        help="a SMILES table, an SDF or npz file, a store, a folder of one graph or a TU set, or a "
+        "known set's name; several graphs are read as one",
     )
     add = parser.add_argument_group("tables (CSV, TSV, Parquet or JSON)").add_argument
     add("--edges", metavar="F", help="a row for each edge")
@@ -59,10 +60,17 @@ def _add_settings(parser: ArgumentParser) -> None:
     )
 
 
-def _add_machine(parser: ArgumentParser) -> None:
+def _add_machine(parser: ArgumentParser, *without: str) -> None:
     add = parser.add_argument
-    add("--device", help="cpu (the default), cuda, or auto")
-    add("--threads", metavar="N", type=int, help="default: as many as PyTorch uses")
+    if "device" not in without:
+        add("--device", help="cpu (the default), cuda, or auto")
+    add("--threads", metavar="N", type=int, help="for each process; default: PyTorch's, shared out")
+    if "memory" not in without:
+        add(
+            "--memory", metavar="SIZE", help="the most to use, such as 4GiB; default: what there is"
+        )
+    if "workers" not in without:
+        add("--workers", metavar="N", type=int, help="processes that share the work (default 1)")
     add("--quiet", action="store_true", help="report only problems and results")
 
 
@@ -95,6 +103,7 @@ def make_parser() -> ArgumentParser:
     _add_settings(train)
     add("--out", metavar="DIR", help="default: run, or run-2 and so on if that exists")
     add("--overwrite", action="store_true", help="replace an earlier run in that folder")
+    add("--resume", action="store_true", help="go on from the last checkpoint in that folder")
     add("--no-baselines", dest="baselines", action="store_false", help="skip the no-graph models")
     _add_machine(train)
 
@@ -107,7 +116,19 @@ def make_parser() -> ArgumentParser:
     _add_settings(compare)
     add("--out", metavar="DIR", help="default: compare, or compare-2 and so on if that exists")
     add("--overwrite", action="store_true", help="replace an earlier comparison in that folder")
-    _add_machine(compare)
+    _add_machine(compare, "workers")
+
+    prepare = command(
+        "prepare", "read files of any size once, into a store that commands take as DATA"
+    )
+    _add_data(prepare)
+    add = prepare.add_argument
+    add("--target", metavar="COL", action="append", help="the column to predict by default")
+    add("--task", help="node, graph or edge; inferred if not given")
+    add("--split", choices=["random", "scaffold"], help="scaffold also stores each scaffold")
+    add("--out", metavar="DIR", required=True)
+    add("--overwrite", action="store_true", help="replace an earlier store in that folder")
+    _add_machine(prepare, "device", "workers")
 
     for name, summary in (
         ("predict", "predict with a saved model, for old or new data"),
@@ -140,5 +161,5 @@ def make_parser() -> ArgumentParser:
     reproduce.add_argument("--seeds", metavar="N", type=int, help="default: the recipe's own")
     _add_settings(reproduce)
     _add_json(reproduce)
-    _add_machine(reproduce)
+    _add_machine(reproduce, "memory", "workers")
     return parser

@@ -2,12 +2,15 @@
 
 import re
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from vicinal import scratch
 from vicinal.data.table import Column, to_numpy
 from vicinal.errors import InputError
 from vicinal.graph.arrays import Array
@@ -52,25 +55,51 @@ def _unread(column: Column, values: Array) -> Parsed:
 
 def numbers(column: Column) -> Parsed:
     """Read `1234.5`, `1,234.5`, `1.234,5`, `$1 234.50`, `12%` and `(3)`, one style to a column."""
-    kind = column.values.type
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        return _unread(column, to_numpy(column.values.cast(pa.float64(), safe=False)))
-    text = column.text
-    try:
-        if not (column.decimal_comma and _only_grouped(text)):
-            cells = pc.if_else(pc.equal(text, ""), None, text)
-            return _unread(column, to_numpy(cells.cast(pa.float64())))
-    except pa.ArrowInvalid:
-        pass
+
+    def read(values_of: Callable[[Column], Array]) -> Parsed:
+        return Parsed(*scratch.joined_each(_unread(p, values_of(p)) for p in column.pieces()))
+
+    with suppress(pa.ArrowInvalid):
+        if not (column.decimal_comma and _only_grouped(column.text)):
+            return read(plain_numbers)
+    commas, points = np.sum(
+        [
+            [_matches(bare, style).sum() for style in (_WITH_COMMA, _WITH_POINT)]
+            for bare in (_bare(piece.text)[0] for piece in column.pieces())
+        ],
+        axis=0,
+    )
+    use_comma = (commas, column.decimal_comma) > (points, not column.decimal_comma)
+    return read(lambda piece: _styled_numbers(piece.text, use_comma))
+
+
+def plain_numbers(column: Column) -> Array:
+    """Raises `ArrowInvalid` unless every filled cell is a number as programs write them."""
+    values = column.values
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        return to_numpy(values.cast(pa.float64(), safe=False))
+    if pa.types.is_large_string(values.type):
+        with suppress(pa.ArrowInvalid):
+            return to_numpy(values.cast(pa.float64()))
+    return to_numpy(pc.if_else(pc.equal(column.text, ""), None, column.text).cast(pa.float64()))
+
+
+def _bare(text: pa.Array) -> tuple[pa.Array, Array]:
+    """Cells without units and with a leading minus, and which of them were percentages."""
     text = pc.utf8_normalize(text, "NFKD") if not pc.all(pc.string_is_ascii(text)).as_py() else text
     percent = to_numpy(pc.ends_with(text, "%"))
     text = pc.replace_substring_regex(text, _CURRENCY, "")
-    text = pc.replace_substring_regex(text, r"^\((.*)\)$|^\x{2212}(.*)$|^(.+)-$", r"-\1\2\3")
-    point, comma = _matches(text, _WITH_POINT), _matches(text, _WITH_COMMA)
-    use_comma = (comma.sum(), column.decimal_comma) > (point.sum(), not column.decimal_comma)
+    return pc.replace_substring_regex(
+        text, r"^\((.*)\)$|^\x{2212}(.*)$|^(.+)-$", r"-\1\2\3"
+    ), percent
+
+
+def _styled_numbers(text: pa.Array, use_comma: bool) -> Array:
+    text, percent = _bare(text)
+    fitting = _matches(text, _WITH_COMMA if use_comma else _WITH_POINT)
     text = pc.replace_substring(text, "." if use_comma else ",", "")
-    text = pc.if_else(comma if use_comma else point, pc.replace_substring(text, ",", "."), None)
-    return _unread(column, to_numpy(text.cast(pa.float64())) / np.where(percent, 100, 1))
+    text = pc.if_else(fitting, pc.replace_substring(text, ",", "."), None)
+    return to_numpy(text.cast(pa.float64())) / np.where(percent, 100, 1)
 
 
 def _only_grouped(text: pa.Array) -> bool:

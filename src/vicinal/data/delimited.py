@@ -8,13 +8,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from vicinal.data.spooling import ColumnSpool
 from vicinal.data.table import name_words
 from vicinal.errors import InputError
-from vicinal.graph.arrays import Array
 
 _SEPARATORS = "\t", ",", ";", "|", " "
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 1 << 22
@@ -24,15 +23,17 @@ _HEADER_WORDS = {"id", "node", "source", "src", "from", "smiles"}
 
 @dataclass(frozen=True)
 class Cells:
-    """A table's cells as text. `lines` numbers the rows as a spreadsheet would."""
+    """A table's cells as text. `first_line` numbers the first row as a spreadsheet would."""
 
     names: list[str] | None
     columns: list[pa.Array]
-    lines: Array
+    first_line: int
     separator: str
 
 
-def parse(text: str, file: str) -> Cells:
+def parse(blocks: Iterator[str], file: str) -> Cells:
+    """Blocks end with a whole row, and the first shows the table's layout."""
+    text = next(blocks, "")
     if "\0" in text[:_SAMPLE_CHARACTERS]:
         raise InputError(f"{file} is not a text table. Save it as CSV, TSV or Parquet.")
     if "\r" in text:
@@ -51,9 +52,17 @@ def parse(text: str, file: str) -> Cells:
         raise InputError(f"{file} is empty. It needs at least a header row.")
     first, body = rows[skipped], [row for row in rows[skipped + 1 :] if any(row)]
     named = _is_header(first, body)
-    columns = _columns(text, separator, skipped + named, len(first), file)
-    lines = np.arange(len(columns[0])) + skipped + named + 1
-    return Cells(first if named else None, columns, lines, separator)
+    spools, above, line = (
+        [ColumnSpool(len(first)) for _ in first],
+        skipped + named,
+        skipped + named + 1,
+    )
+    for number, block in enumerate(itertools.chain([text], blocks)):
+        columns = _columns(block, separator, 0 if number else above, len(first), file, line)
+        for spool, values in zip(spools, columns, strict=True):
+            spool.add(values)
+        line += len(columns[0])
+    return Cells(first if named else None, [s.finish() for s in spools], above + 1, separator)
 
 
 def _reader(text: str, separator: str) -> Iterator[list[str]]:
@@ -148,7 +157,9 @@ def _is_header(first: list[str], body: list[list[str]]) -> bool:
     return not any(cell in seen for cell in first if cell)
 
 
-def _columns(text: str, separator: str, skipped: int, width: int, file: str) -> list[pa.Array]:
+def _columns(
+    text: str, separator: str, skipped: int, width: int, file: str, line: int
+) -> list[pa.Array]:
     names = [str(place) for place in range(width)]
     # Arrow is many times faster, but takes only tables whose rows are all complete and quoted
     # by the book.
@@ -156,7 +167,7 @@ def _columns(text: str, separator: str, skipped: int, width: int, file: str) -> 
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(text.encode()),
-                pyarrow.csv.ReadOptions(column_names=names, skip_rows=skipped, block_size=1 << 24),
+                pyarrow.csv.ReadOptions(column_names=names, skip_rows=skipped, block_size=1 << 22),
                 pyarrow.csv.ParseOptions(
                     delimiter=separator, newlines_in_values='"' in text, ignore_empty_lines=False
                 ),
@@ -172,14 +183,12 @@ def _columns(text: str, separator: str, skipped: int, width: int, file: str) -> 
         for row in itertools.islice(reader, skipped, None):
             if any(cell.strip() for cell in row[width:]):
                 raise InputError(
-                    f"{file}, row {skipped + len(rows) + 1} has {len(row)} cells, but the table "
+                    f"{file}, row {line + len(rows)} has {len(row)} cells, but the table "
                     f"has {width} columns. Put quotes around a cell that holds {separator!r}."
                 )
             rows.append(row[:width] + [""] * (width - len(row)))
     except csv.Error:
         rows.append([])
     if not rows or rows.pop()[:1] != ["end"]:
-        raise InputError(
-            f"{file}, row {skipped + len(rows) + 1} opens a quote and never closes it."
-        )
+        raise InputError(f"{file}, row {line + len(rows)} opens a quote and never closes it.")
     return [pa.array([row[place] for row in rows], pa.large_string()) for place in range(width)]

@@ -9,17 +9,20 @@ import pyarrow as pa
 import scipy.sparse as sp
 import torch
 
+from vicinal import scratch
 from vicinal.data import splits
 from vicinal.data.encoders import Matrix, unit_rows
 from vicinal.data.features import Schema, from_record, side_by_side
 from vicinal.data.source import Request, Source
 from vicinal.data.splits import Split
+from vicinal.data.spooling import joined
 from vicinal.data.table import Column, Table, plain_name
 from vicinal.data.targets import TARGETS, Amount, Classes, Target, fit_target
 from vicinal.errors import InputError, listing, unknown
-from vicinal.graph import Graph, Inputs, SparseRows, arrays
+from vicinal.graph import Graph, Inputs, arrays
 from vicinal.graph.arrays import Array
 from vicinal.graph.derived import edge_to_node
+from vicinal.graph.sparse import features_of
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +64,9 @@ NO_LABELS = Labelled([], [], None, [])
 
 def split_column(source: Source, request: Request) -> Column | None:
     if request.split_column:
-        return source.items[request.split_column]
+        # A store has turned its split column into `parts`.
+        stored = plain_name(request.split_column) in map(plain_name, source.dropped)
+        return None if stored and source.parts is not None else source.items[request.split_column]
     names = {"split", "set", "subset", "partition", "fold"} - set(map(plain_name, request.ignore))
     found = (c for c in source.items if plain_name(c.name) in names and splits.names_parts(c))
     return next(found, None)
@@ -126,9 +131,8 @@ class Encoding:
         seen_nodes = seen if source.level == "node" else np.ones(graph.num_nodes, bool)
         if source.level == "graph":
             seen_nodes = seen[arrays.owners(graph.offsets)]
-        tables = source.nodes, source.edges, source.graphs
         ignored, wanted = (
-            _named(names, tables, source) for names in (request.ignore, request.feature)
+            named_columns(names, source) for names in (request.ignore, request.feature)
         )
 
         def schema(table: Table, rows: Array) -> Schema:
@@ -144,7 +148,9 @@ class Encoding:
         if source.level == "edge":
             edges = schema(source.edges, seen)
         elif use_edges and source.edges.columns and graph.num_edges:
-            edges = schema(source.edges, graph.in_given_order(seen_nodes[graph.targets]))
+            edges = schema(
+                source.edges, graph.in_given_order(seen_nodes.repeat(np.diff(graph.indptr)))
+            )
         elif source.edges.columns:
             edges = Schema(
                 [], dict.fromkeys(source.edges.columns, "this method takes no edge features")
@@ -173,10 +179,12 @@ class Encoding:
         blocks = self.nodes.encode(source.nodes)
         if self.degree:
             blocks.append(_degree_features(graph))
-        blocks += [b[arrays.owners(graph.offsets)] for b in self.graphs.encode(source.graphs)]
+        blocks += [
+            _by_rows(b, arrays.owners(graph.offsets)) for b in self.graphs.encode(source.graphs)
+        ]
         x = side_by_side(blocks)
         if self.normalise_rows:
-            x = unit_rows(x, 1)
+            x = joined(unit_rows(piece.values, 1) for piece in Column("", x).pieces())
         if self.positions:
             if source.positions is None:
                 raise InputError(
@@ -190,7 +198,7 @@ class Encoding:
             edge_attr = torch.from_numpy(
                 side_by_side(self._edge_blocks(source), allow_sparse=False)
             )
-        return Inputs(graph, SparseRows.of(x) if sp.issparse(x) else torch.from_numpy(x), edge_attr)
+        return Inputs(graph, features_of(x), edge_attr)
 
     def _with_edge_rows(self, source: Source, x: Matrix) -> Matrix:
         """Edges on top of nodes, each in columns of its own, and a column that marks the edges."""
@@ -255,10 +263,11 @@ class Encoding:
         return cls(**{**saved, **schemas, "targets": targets})
 
 
-def _named(names: list[str], tables: tuple[Table, ...], source: Source) -> list[Column]:
+def named_columns(names: list[str], source: Source) -> list[Column]:
     """The columns of these names. A column that already has another role is no error."""
-    columns = []
-    taken = {plain_name(name) for name in source.roles.values() if isinstance(name, str)}
+    columns, tables = [], (source.nodes, source.edges, source.graphs)
+    roles = [*source.roles.values(), *source.dropped]
+    taken = {plain_name(name) for name in roles if isinstance(name, str)}
     for name in names:
         found = [column for table in tables if (column := table.get(name))]
         if not found and plain_name(name) not in taken:
@@ -269,6 +278,14 @@ def _named(names: list[str], tables: tuple[Table, ...], source: Source) -> list[
 
 def _degree_features(graph: Graph) -> Array:
     """The degree, one-hot up to a limit, and its logarithm."""
-    degree = np.diff(graph.indptr)
-    one_hot = np.eye(_MOST_DEGREE + 1, dtype=np.float32)[np.minimum(degree, _MOST_DEGREE)]
-    return np.column_stack([one_hot, np.log1p(degree) / 3])
+    degrees, one_hot = np.diff(graph.indptr), np.eye(_MOST_DEGREE + 1)
+    return scratch.joined(
+        np.column_stack([one_hot[np.minimum(degree, _MOST_DEGREE)], np.log1p(degree) / 3]).astype(
+            np.float32
+        )
+        for degree in (degrees[run] for run in scratch.pieces(len(degrees), 24 * _MOST_DEGREE))
+    )
+
+
+def _by_rows(block: Matrix, rows: Array) -> Matrix:
+    return Column("", block).take(rows).values

@@ -1,7 +1,8 @@
 """Decide what each column is, and turn a table into one feature matrix."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
+from vicinal import scratch
 from vicinal.data import cells, encoders
 from vicinal.data.encoders import ENCODERS, Encoder, Matrix
+from vicinal.data.spooling import joined
 from vicinal.data.table import Column, Table, name_words, plain_name, to_numpy
 from vicinal.errors import InputError
 from vicinal.graph.arrays import Array
@@ -20,6 +23,8 @@ _LEAST_SPARSE_WIDTH, _MOST_SPARSE_DENSITY = 128, 0.2
 # With fewer rows than this, distinct or matching values may be chance.
 _EVIDENCE_ROWS = 20
 _SAMPLE_ROWS = 500
+_MOST_FITTED_ROWS = 250_000
+"""A table with over twice as many rows has its statistics taken from a sample of about so many."""
 
 
 @dataclass(frozen=True)
@@ -35,16 +40,17 @@ class Schema:
     ) -> "Schema":
         """Columns in `wanted` are used even if they look like an id or a copy of a target."""
         schema = cls()
-        target_codes = [(target, _codes(target)) for target in targets if target.is_scalar]
+        whole = _Evidence(table, seen, targets)
+        sample = whole.sample() if table.length > 2 * _MOST_FITTED_ROWS else whole
         # By name, so that the order of the columns does not change the model.
-        for column in sorted(table, key=lambda column: plain_name(column.name)):
-            choice = _choose(column, column.name in wanted)
-            if not isinstance(choice, str) and column.name not in wanted:
-                choice = _copy_of_target(column, target_codes) or choice
+        for name in sorted(table.columns, key=plain_name):
+            choice = sample.encoder(name, name in wanted)
+            if sample is not whole and _needs_every_row(choice, sample.table[name]):
+                choice = whole.encoder(name, name in wanted)
             if isinstance(choice, str):
-                schema.left_out[column.name] = choice
+                schema.left_out[name] = choice
             else:
-                schema.encoders.append(choice.fit(column, seen))
+                schema.encoders.append(choice)
         return schema
 
     def encode(self, table: Table) -> list[Matrix]:
@@ -60,7 +66,9 @@ class Schema:
                 raise InputError(
                     f"Column {column.name!r} of {column.file} must hold single values."
                 )
-            blocks.append(encoder.encode(column))
+            # Whether a column of numbers is readable, and in which style, is judged on all of it.
+            pieces = [column] if isinstance(encoder, encoders.Number) else column.pieces()
+            blocks.append(joined(map(encoder.encode, pieces), len(self.encoders)))
         return blocks
 
     def describe(self) -> dict[str, str]:
@@ -77,6 +85,46 @@ class Schema:
         return cls(fitted, saved["left_out"])
 
 
+@dataclass(frozen=True)
+class _Evidence:
+    """The rows that encoders are chosen and fitted on."""
+
+    table: Table
+    seen: Array
+    targets: Sequence[Column]
+
+    @cached_property
+    def _target_codes(self) -> list[tuple[Column, Array]]:
+        return [(target, _codes(target)) for target in self.targets if target.is_scalar]
+
+    def sample(self) -> "_Evidence":
+        """Rows from all over the table, and enough labelled ones to unmask a copy of a target."""
+        rng, count = np.random.default_rng(0), self.table.length
+        parts = [rng.integers(count, size=_MOST_FITTED_ROWS)]
+        for target in self.targets:
+            if target.is_scalar:
+                parts.append(rng.permutation(np.flatnonzero(target.filled))[: 10 * _SAMPLE_ROWS])
+        rows = np.unique(np.concatenate(parts))
+        return _Evidence(
+            self.table.take(rows), self.seen[rows], [t.take(rows) for t in self.targets]
+        )
+
+    def encoder(self, name: str, wanted: bool) -> Encoder | str:
+        column = self.table.columns[name]
+        choice = _choose(column, wanted)
+        if not (isinstance(choice, str) or wanted):
+            choice = _copy_of_target(column, self._target_codes) or choice
+        return choice if isinstance(choice, str) else choice.fit(column, self.seen)
+
+
+def _needs_every_row(choice: Encoder | str, sample: Column) -> bool:
+    """A sample can miss rare values and telling dates, and cannot show that numbers count rows."""
+    if isinstance(choice, str | encoders.Category | encoders.Date):
+        return True
+    rising = isinstance(choice, encoders.Number) and np.diff(cells.numbers(sample).values) > 0
+    return bool(np.all(rising))
+
+
 def from_record(kinds: dict[str, Any], record: dict[str, Any]) -> Any:
     return kinds[record["kind"]](**{key: value for key, value in record.items() if key != "kind"})
 
@@ -84,11 +132,23 @@ def from_record(kinds: dict[str, Any], record: dict[str, Any]) -> Any:
 def side_by_side(blocks: list[Matrix], allow_sparse: bool = True) -> Matrix:
     """One float32 matrix, sparse if it is wide and mostly zero."""
     rows, width = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
+    stored, sparse = rows * width, False
     if allow_sparse and width >= _LEAST_SPARSE_WIDTH:
         stored = sum(b.nnz if sp.issparse(b) else np.count_nonzero(b) for b in blocks)
-        if stored <= _MOST_SPARSE_DENSITY * rows * width:
-            return sp.hstack([sp.csr_array(block) for block in blocks], "csr", np.float32)
-    return np.hstack([b.toarray() if sp.issparse(b) else b for b in blocks], dtype=np.float32)
+        sparse = stored <= _MOST_SPARSE_DENSITY * rows * width
+
+    def pieces() -> Iterator[Matrix]:
+        runs = scratch.pieces(rows, 64 * stored / max(rows, 1) if sparse else 32 * width)
+        for run in runs:
+            own = blocks if len(runs) == 1 else [block[run] for block in blocks]
+            if sparse:
+                yield sp.hstack([sp.csr_array(block) for block in own], "csr", np.float32)
+            else:
+                yield np.hstack(
+                    [b.toarray() if sp.issparse(b) else b for b in own], dtype=np.float32
+                )
+
+    return joined(pieces())
 
 
 def _choose(column: Column, wanted: bool) -> type[Encoder] | str:

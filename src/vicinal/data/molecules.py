@@ -1,19 +1,26 @@
 """Molecules as graphs of heavy atoms, through RDKit."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from vicinal import memory
 from vicinal.data.source import Request, Source
 from vicinal.data.table import Column, Table, name_words, positions
+from vicinal.data.tables import TableLike, read_table
 from vicinal.errors import InputError, listing
 from vicinal.graph import Graph, arrays
 from vicinal.graph.arrays import Array
 
 log = logging.getLogger(__name__)
+
+TEXT_MEMORY = 128 << 20
+"""Under this limit, all but a small file of molecules waits on disk until its rows are wanted."""
+_EXAMPLES = 12
 
 # Saved models depend on these lists: append a new feature set rather than edit one. Each has one
 # more column, for any other value.
@@ -113,14 +120,58 @@ def _smiles_column(table: Table, request: Request) -> Column:
     )
 
 
-def read(table: Table, request: Request) -> Source:
+@dataclass(frozen=True)
+class Unread:
+    """Rows of molecules, any run of which can be made into a `Source`."""
+
+    length: int
+    source: Callable[[slice], Source]
+    targets: list[str] = field(default_factory=list)
+
+    def whole(self) -> Source:
+        source, problems = self.source(slice(0, self.length)), Problems()
+        problems.add(source.keys[-1], source.problems)
+        problems.report()
+        return replace(source, targets=self.targets)
+
+
+@dataclass
+class Problems:
+    """The rows that hold no valid molecule: how many, and the first few."""
+
+    file: str = ""
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+    def add(self, key: Column, problems: dict[int, str]) -> None:
+        self.file, self.count = key.file, self.count + len(problems)
+        shown = list(problems)[: _EXAMPLES - len(self.examples)]
+        self.examples += [f"{key.line(row)} ({key.cell(row)!r})" for row in shown]
+
+    def report(self) -> None:
+        if self.count:
+            more = f" and {self.count - _EXAMPLES:,} more" * (self.count > _EXAMPLES)
+            log.warning(
+                f"{self.file}: {self.count:,} rows hold no valid molecule and are left out: "
+                f"rows {', '.join(self.examples)}{more}."
+            )
+
+
+def read(source: TableLike, request: Request) -> Unread:
     from rdkit import rdBase
 
+    with memory.limited_to(TEXT_MEMORY):
+        table = read_table(source, "molecules")
     if request.every > 1:
         table = table.take(np.arange(0, table.length, request.every))
     with rdBase.BlockLogs():
         column = _smiles_column(table, request)
-    return source_of(map(_parse, column.text.to_pylist()), column, table.without(column), request)
+
+    def part(rows: slice) -> Source:
+        key, rest = column.part(rows), table.without(column).part(rows)
+        return source_of(map(_parse, key.text.to_pylist()), key, rest, request)
+
+    return Unread(table.length, part)
 
 
 def source_of(
@@ -155,11 +206,6 @@ def source_of(
 
     with rdBase.BlockLogs():
         graph, atoms, bonds = featurise(molecules())
-    if problems:
-        rows = listing(f"{key.line(row)} ({key.cell(row)!r})" for row in problems)
-        log.warning(
-            f"{table.file}: {len(problems):,} rows hold no valid molecule and are left out: rows {rows}."
-        )
     valid = np.ones(table.length, bool)
     valid[list(problems)] = False
     names = pa.array(identities, pa.large_string())
@@ -173,7 +219,7 @@ def source_of(
         keys=[ids, key] if ids else [key],
         item_of_row=np.where(valid, np.cumsum(valid) - 1, -1),
         problems=problems,
-        positions=np.concatenate(coordinates) if coordinates else None,
+        positions=np.concatenate([np.empty((0, 3)), *coordinates]) if with_positions else None,
         groups=positions(names, names) if identities else None,
         opt_in=True,
         roles={"smiles": key.name, "id": ids and ids.name, "hydrogens": hydrogens},

@@ -60,7 +60,7 @@ def join(parts: list[Keyed], ignore: Sequence[str] = ()) -> Joined:
         extra = pa.concat_arrays([part.id.text for part in parts]).take(
             positions(later, pa.concat_arrays([part.keys for part in parts]))
         )
-        written = replace(written, values=pa.concat_arrays([written.text, extra]), lines=None)
+        written = replace(written, values=pa.concat_arrays([written.text, extra]), lines=1)
     item_of_row = positions(pa.concat_arrays([first.keys, later]), keys)
     file = " and ".join(dict.fromkeys(part.table.file for part in parts))
     return Joined(Table(file, len(keys), columns), keys, written, item_of_row)

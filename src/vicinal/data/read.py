@@ -1,22 +1,40 @@
 """Choose the reader for what the user passed."""
 
+import glob
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from vicinal.data import graph_tables, known, molecules, node_arrays, sdf, tu
+from vicinal.data import graph_tables, known, molecules, node_arrays, sdf, store, tu
 from vicinal.data.source import Request, Source
-from vicinal.data.tables import is_path, read_table, suffix_of
+from vicinal.data.tables import is_path, suffix_of
+from vicinal.data.union import union
 from vicinal.errors import InputError, listing
+
+MOLECULES_AT_ONCE = 4096
+
+
+def read_in_pieces(request: Request) -> list[Callable[[], Source]]:
+    """Molecules do not depend on each other, so a long file of them is read a run at a time."""
+    found = _read(request)
+    if isinstance(found, Source):
+        return [lambda: found]
+    starts = range(0, max(found.length, 1), MOLECULES_AT_ONCE)
+    return [partial(found.source, slice(start, start + MOLECULES_AT_ONCE)) for start in starts]
 
 
 def read(request: Request) -> Source:
-    source = _read(request)
+    found = _read(request)
+    source = found if isinstance(found, Source) else found.whole()
     if request.split == "scaffold" and "hydrogens" not in source.roles:
         raise InputError("A scaffold split needs molecules: a SMILES table or an SDF file.")
     return source
 
 
-def _read(request: Request) -> Source:
+def _read(request: Request) -> Source | molecules.Unread:
+    if request.several:
+        return union(request.several, [read(replace(request, data=p)) for p in request.several])
     if is_path(request.data) and suffix_of(Path(request.data)) in (".sdf", ".sd", ".mol"):
         return sdf.read(Path(request.data).expanduser(), request)
     tables = request.edges is not None or request.nodes or request.graphs is not None
@@ -27,17 +45,22 @@ def _read(request: Request) -> Source:
     if tables:
         raise InputError("Pass either one data file that holds everything, or --edges and --nodes.")
     if not is_path(request.data):
-        return molecules.read(read_table(request.data, "molecules"), request)
+        return molecules.read(request.data, request)
     path = Path(request.data).expanduser()
     dataset = known.find(str(request.data))
     # A folder that happens to share a known set's name, such as a run's, does not hide that set.
-    if dataset and not (path.is_file() or tu.holds_tu(path) or node_arrays.planetoid_sets(path)):
+    if dataset and not _holds_data(path):
         source = _read_path(dataset.locate(), request)
         return replace(source, targets=list(dataset.targets) or source.targets)
     return _read_path(path, request)
 
 
-def _read_path(path: Path, request: Request) -> Source:
+def _holds_data(path: Path) -> bool:
+    sets = node_arrays.planetoid_sets(path)
+    return path.is_file() or tu.holds_tu(path) or store.holds_store(path) or bool(sets)
+
+
+def _read_path(path: Path, request: Request) -> Source | molecules.Unread:
     directed = request.directed or request.learned.get("directed", False)
     if path.name.startswith("ind.") and path.name.split(".")[1] in node_arrays.planetoid_sets(
         path.parent
@@ -48,13 +71,15 @@ def _read_path(path: Path, request: Request) -> Source:
             f"{path} does not exist. Check the path, or name a known data set: "
             f"{listing(known.DATASETS, 40)}."
         )
+    if store.holds_store(path):
+        return store.read(path, request)
     if suffix_of(path) == ".zip" or tu.holds_tu(path):
         return tu.read(path)
     if path.is_dir():
         return _read_folder(path, request, directed)
     if suffix_of(path) == ".npz":
         return node_arrays.read_npz(path, directed)
-    return molecules.read(read_table(path, "molecules"), request)
+    return molecules.read(path, request)
 
 
 def _read_folder(path: Path, request: Request, directed: bool) -> Source:
@@ -65,9 +90,16 @@ def _read_folder(path: Path, request: Request, directed: bool) -> Source:
         choices = listing(path / f"ind.{name}" for name in sets)
         raise InputError(f"{path} holds several Planetoid sets. Choose from: {choices}.")
     edges, nodes = sorted(path.glob("edges.*")), sorted(path.glob("nodes.*"))
+    if not edges and len(edges := sorted(path.glob("*_edges.*"))) == 1:
+        # The layout of the MUSAE sets: NAME_edges.csv, NAME_target.csv and NAME_features.json.
+        stem = glob.escape(edges[0].name.rpartition("_edges.")[0])
+        nodes = [
+            f for part in ("nodes", "target", "features") for f in path.glob(f"{stem}_{part}.*")
+        ]
+        return graph_tables.read(replace(request, data=None, edges=edges[0], nodes=nodes))
     if len(edges) == 1 and len(nodes) <= 1:
         return graph_tables.read(replace(request, data=None, edges=edges[0], nodes=nodes))
     raise InputError(
-        f"{path} is not a TU or Planetoid folder, and holds no edges.csv and nodes.csv. Name its "
+        f"{path} is not a store or a TU or Planetoid folder, and holds no edges.csv and nodes.csv. Name its "
         "files with --edges and --nodes."
     )

@@ -18,8 +18,15 @@ _END_WORDS = [
 _NODE_WORDS = {*ID_WORDS, "node", "vertex"} - {"unnamed", "index"}
 
 
-def _share_among(column: Column, ids: pa.Array) -> float:
-    return pc.mean(pc.is_in(column.text[:5000], ids)).as_py() or 0.0
+def common(many: pa.Array, few: pa.Array) -> pa.Array:
+    """The distinct values that both hold. Only `few` is hashed."""
+    return many.filter(pc.is_in(many, few)).unique()
+
+
+def _share_among(column: Column, ids: list[pa.Array]) -> float:
+    sample = column.head(5000).text
+    known = pa.concat_arrays([sample[:0], *(common(own, sample) for own in ids)])
+    return pc.mean(pc.is_in(sample, known)).as_py() or 0.0
 
 
 def edge_ends(table: Table, request: Request, node_tables: list[Table]) -> tuple[Column, Column]:
@@ -46,8 +53,7 @@ def edge_ends(table: Table, request: Request, node_tables: list[Table]) -> tuple
     if len(columns) == 2 or not table.has_header:
         return columns[0], columns[1]
     ids = [c.text for nodes in node_tables for c in nodes if c.is_scalar and _is_key(c)]
-    known = pa.concat_arrays(ids) if ids else pa.array([], pa.large_string())
-    ends = [column for column in columns if _share_among(column, known) > 0.9]
+    ends = [column for column in columns if _share_among(column, ids) > 0.9]
     if len(ends) == 2:
         return ends[0], ends[1]
     raise InputError(
@@ -75,12 +81,12 @@ def edge_type(table: Table) -> Column | None:
 
 def _is_key(column: Column) -> bool:
     """Whether its first cells are mostly distinct."""
-    sample = column.text[:5000]
+    sample = column.head(5000).text
     return bool(pc.count_distinct(sample).as_py() > 0.5 * len(sample))
 
 
 def id_column(table: Table, request: Request, edge_ids: pa.Array) -> Column:
-    """The column of a node table whose values the edges refer to."""
+    """The column of a node table whose values the edges refer to. `edge_ids` are distinct."""
     named = table.get(request.id or request.learned.get("id"))
     if named or (request.id and len(request.nodes) == 1):
         return named or table[request.id or ""]
@@ -88,10 +94,10 @@ def id_column(table: Table, request: Request, edge_ids: pa.Array) -> Column:
         raise InputError(f"{table.file} has a header but no rows.")
     columns = [column for column in table if column.is_scalar]
     called_id = [c for c in columns if _NODE_WORDS & set(name_words(c.name))]
-    if len(called_id) == 1 and pc.all(pc.is_in(edge_ids, called_id[0].text)).as_py():
+    if len(called_id) == 1 and len(common(called_id[0].text, edge_ids)) == len(edge_ids) > 0:
         return called_id[0]
     matches = {
-        column.name: pc.sum(pc.is_in(column.text.unique(), edge_ids)).as_py() or 0
+        column.name: len(common(column.text, edge_ids))
         for column in columns
         if _is_key(column) or any(column is each for each in called_id)
     }

@@ -1,51 +1,94 @@
 """SDF and MOL files: molecules with their data fields and, if they have them, 3D coordinates."""
 
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from vicinal import memory
 from vicinal.data import molecules
 from vicinal.data.source import Request, Source, numbered
+from vicinal.data.spooling import joined
 from vicinal.data.table import Column, Table
-from vicinal.data.tables import read_table, read_text
+from vicinal.data.tables import read_table, text_blocks
 from vicinal.errors import InputError
 
+_END = re.compile(r"^\$\$\$\$.*\n?", re.MULTILINE)
+_FIELD = re.compile(r"^>[^<\n]*<(.+)>", re.MULTILINE)
+_TELLING_RECORDS = 1000
 
-def read(path: Path, request: Request) -> Source:
-    """Targets are data fields, or columns of a table with a row for each molecule, in order:
-    the one given as `graphs`, or `NAME.sdf.csv` beside the file."""
+
+def _texts(path: Path, fields: dict[str, None]) -> Iterator[pa.Array]:
+    """The text of each record, in runs. The names of their data fields are added to `fields`."""
+    rest = ""
+    for block in text_blocks(path):
+        fields.update(dict.fromkeys(_FIELD.findall(block)))
+        *texts, rest = _END.split(rest + block.replace("\r\n", "\n"))
+        yield pa.array(texts, pa.large_string())
+    yield pa.array([rest] * bool(rest.strip()), pa.large_string())
+
+
+def _parsed(texts: pa.Array) -> list[Any]:
     from rdkit import Chem, rdBase
 
-    stream = io.BytesIO(read_text(path).encode())
     with rdBase.BlockLogs():
-        records = list(Chem.ForwardSDMolSupplier(stream, sanitize=False, removeHs=False))
-    if not any(record is not None for record in records):
+        streams = (io.BytesIO(f"{text}$$$$\n".encode()) for text in texts.to_pylist())
+        suppliers = (Chem.ForwardSDMolSupplier(s, sanitize=False, removeHs=False) for s in streams)
+        return [next(supplier, None) for supplier in suppliers]
+
+
+def _any_solid(records: list[Any]) -> bool:
+    return any(r is not None and r.GetNumConformers() and r.GetConformer().Is3D() for r in records)
+
+
+def read(path: Path, request: Request) -> molecules.Unread:
+    """Targets are data fields, or columns of a table with a row for each molecule, in order:
+    the one given as `graphs`, or `NAME.sdf.csv` beside the file."""
+    fields: dict[str, None] = {}
+    beside, side = path.with_name(f"{path.name}.csv"), []
+    with memory.limited_to(molecules.TEXT_MEMORY):
+        texts = Column("", joined(_texts(path, fields)), str(path))
+        titles = (pc.extract_regex(p.values, "^(?P<name>.*)").field(0) for p in texts.pieces())
+        key = Column("name", Column("", joined(titles)).text, str(path))
+        if request.graphs is not None or beside.is_file():
+            table = read_table(beside if request.graphs is None else request.graphs, "graphs")
+            if table.length != len(texts):
+                raise InputError(
+                    f"{table.file} has {table.length:,} rows, but {path} has {len(texts):,} molecules."
+                )
+            side = list(table)
+    first = _parsed(texts.values[:_TELLING_RECORDS])
+    if not any(record is not None for record in first):
         raise InputError(f"{path} holds no molecule in SDF form.")
-    fields = [{} if r is None else {n: r.GetProp(n) for n in r.GetPropNames()} for r in records]
-    columns = [
-        Column(name, pa.array([own.get(name) for own in fields]), str(path))
-        for name in dict.fromkeys(name for own in fields for name in own)
-    ]
-    beside = path.with_name(f"{path.name}.csv")
-    if request.graphs is not None or beside.is_file():
-        side = read_table(beside if request.graphs is None else request.graphs, "graphs")
-        if side.length != len(records):
-            raise InputError(
-                f"{side.file} has {side.length:,} rows, but {path} has {len(records):,} molecules."
+    if not key.filled.all():
+        key = replace(numbered("molecule", len(texts), first=1), file=str(path))
+    solid = _any_solid(first)
+
+    def part(rows: slice) -> Source:
+        records = _parsed(texts.values[rows])
+        values = [{} if r is None else {n: r.GetProp(n) for n in r.GetPropNames()} for r in records]
+        columns = [
+            Column(
+                name,
+                pa.array([own.get(name) for own in values], pa.string()),
+                str(path),
+                rows.start + 1,
             )
-        columns += side
-    names = ["" if record is None else record.GetProp("_Name").strip() for record in records]
-    key = (
-        Column("name", pa.array(names)) if all(names) else numbered("molecule", len(names), first=1)
-    )
-    solid = any(r is not None and r.GetNumConformers() and r.GetConformer().Is3D() for r in records)
-    table = Table.of(str(path), len(records), columns)
-    source = molecules.source_of(_checked(records), key, table, request, with_positions=solid)
-    return replace(source, roles=source.roles | {"smiles": None})
+            for name in fields | dict.fromkeys(name for own in values for name in own)
+        ]
+        table = Table.of(str(path), len(records), [*columns, *(c.part(rows) for c in side)])
+        with_positions = solid or _any_solid(records)
+        source = molecules.source_of(
+            _checked(records), key.part(rows), table, request, with_positions
+        )
+        return replace(source, roles=source.roles | {"smiles": None})
+
+    return molecules.Unread(len(texts), part)
 
 
 def _checked(records: list[Any]) -> Iterator[Any]:

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from vicinal.data.table import Column, Table
-from vicinal.data.tables import TableLike
-from vicinal.errors import unknown
+from vicinal.data.tables import TableLike, is_path
+from vicinal.errors import InputError, unknown
 from vicinal.graph import Graph
 from vicinal.graph.arrays import Array
 
@@ -25,6 +25,7 @@ class Request:
 
     Attributes:
         data: One file or folder that holds everything, or the name of a known data set.
+            Several such graphs are read as one, with no edges between them.
         edges: A table with a row for each edge.
         nodes: Tables with a row for each node, joined on their ids.
         graphs: For many small graphs, a table with a row for each graph.
@@ -69,10 +70,19 @@ class Request:
             object.__setattr__(self, name, as_list(getattr(self, name)))
         if self.split not in ("random", "scaffold"):
             raise unknown("split", self.split, ["random", "scaffold"])
+        if self.split == "scaffold" and self.split_column:
+            raise InputError("Pass either --split scaffold or --split-column, not both.")
+        if isinstance(self.data, list | tuple) and self.data and all(map(is_path, self.data)):
+            object.__setattr__(self, "data", tuple(self.data) if self.data[1:] else self.data[0])
 
     @property
     def files(self) -> list[TableLike]:
-        return [self.data, self.edges, self.graphs, *self.nodes]
+        return [*self.several, self.data, self.edges, self.graphs, *self.nodes]
+
+    @property
+    def several(self) -> tuple[TableLike, ...]:
+        """The paths, if `data` names more than one graph."""
+        return self.data if isinstance(self.data, tuple) and all(map(is_path, self.data)) else ()
 
     @classmethod
     def names(cls) -> list[str]:
@@ -109,6 +119,7 @@ class Source:
         targets: The columns to predict when the user names none.
         opt_in: Whether the items' columns are features only when the user names them.
         roles: The names of the id, edge and SMILES columns, for a model to remember.
+        dropped: Columns that the files had, and that a store has left out.
     """
 
     level: Literal["node", "graph", "edge"]
@@ -126,6 +137,7 @@ class Source:
     targets: list[str] = field(default_factory=list)
     opt_in: bool = False
     roles: dict[str, Any] = field(default_factory=dict)
+    dropped: list[str] = field(default_factory=list)
 
     @property
     def items(self) -> Table:

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
+from vicinal import scratch
+from vicinal.data.spooling import joined
 from vicinal.errors import unknown
 from vicinal.graph.arrays import Array
 
@@ -31,7 +33,9 @@ def to_numpy(values: pa.Array) -> Array:
 
 def positions(values: pa.Array, among: pa.Array) -> Array:
     """Where each value first stands in `among`, or -1."""
-    return to_numpy(pc.index_in(values, among).fill_null(-1))
+    # Each piece hashes `among` afresh, so pieces must be long beside it.
+    runs = scratch.pieces(len(values), 16, least=4 * len(among))
+    return scratch.joined((to_numpy(pc.index_in(values[r], among).fill_null(-1)) for r in runs), 4)
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Column:
     """Cells as an Arrow array, or a matrix with a row for each cell.
 
     Attributes:
-        lines: Each cell's row in its file, as an editor numbers it; None counts from 1.
+        lines: Each cell's row in its file, as an editor numbers it, or the first cell's.
         decimal_comma: Whether the file's separator suggests that `1,234` is a fraction.
         kind: What the file's format says the column is, if it does.
     """
@@ -47,7 +51,7 @@ class Column:
     name: str
     values: Any
     file: str = "the data"
-    lines: Array | None = None
+    lines: Array | int = 1
     decimal_comma: bool = False
     kind: str | None = None
 
@@ -68,6 +72,11 @@ class Column:
     @cached_property
     def text(self) -> pa.Array:
         """Each cell as text without surrounding space; a blank is the empty string."""
+        if len(self) > 2 * scratch.rows_at_once(self.row_bytes):
+            ready = self.values.type == pa.large_string() and not self.values.null_count
+            if ready and all(piece.text.equals(piece.values) for piece in self.pieces()):
+                return self.values
+            return joined((piece.text for piece in self.pieces()), 16)
         values = self.values
         if pa.types.is_boolean(values.type):
             values = pc.if_else(values, "True", "False")
@@ -88,32 +97,55 @@ class Column:
 
     @cached_property
     def filled(self) -> Array:
+        if pa.types.is_integer(self.values.type) or pa.types.is_floating(self.values.type):
+            return ~to_numpy(self.values.is_null(nan_is_null=True))
         return to_numpy(pc.not_equal(self.text, ""))
 
+    @property
+    def row_bytes(self) -> float:
+        """About how much memory it takes to work on a cell."""
+        stored = self.values.data if sp.issparse(self.values) else self.values
+        return 32 + 4 * stored.nbytes / max(len(self), 1)
+
+    def pieces(self) -> Iterator["Column"]:
+        """Runs of cells that are short enough to work on in memory."""
+        runs = scratch.pieces(len(self), self.row_bytes)
+        return iter([self]) if len(runs) == 1 else map(self.part, runs)
+
+    def part(self, rows: slice) -> "Column":
+        lines = self.lines + (rows.start or 0) if isinstance(self.lines, int) else self.lines[rows]
+        return replace(self, values=self.values[rows], lines=lines)
+
+    def head(self, count: int) -> "Column":
+        return self if len(self) <= count else self.part(slice(count))
+
     def line(self, row: int) -> int:
-        return int(row + 1 if self.lines is None else self.lines[row])
+        return int(self.lines + row if isinstance(self.lines, int) else self.lines[row])
 
     def where(self, row: int) -> str:
         return f"{self.file}, row {self.line(row)}, column {self.name!r}"
 
     def cell(self, row: int) -> str:
-        return str(self.text[int(row)].as_py())
+        return str(self.part(slice(int(row), int(row) + 1)).text[0].as_py())
 
     def take(self, rows: Array) -> "Column":
         """These rows, where -1 gives a blank."""
+        return next(iter(Table.of(self.file, len(self), [self]).take(rows)))
+
+    def _values_at(self, rows: Array) -> Any:
         absent = rows < 0
         if not self.is_matrix:
-            values = self.values.take(pa.array(rows, mask=absent))
-        elif not absent.any():
-            values = self.values[rows]
-        else:
-            blank = np.zeros((1, self.values.shape[1]), self.values.dtype)
-            stack = sp.vstack if sp.issparse(self.values) else np.vstack
-            values = stack([self.values, sp.csr_array(blank) if stack is sp.vstack else blank])[
-                rows
-            ]
-        lines = rows + 1 if self.lines is None else np.append(self.lines, 0)[rows]
-        return replace(self, values=values, lines=lines)
+            return self.values.take(pa.array(rows, mask=absent))
+        if not absent.any():
+            return self.values[rows]
+        present = np.flatnonzero(~absent)
+        ones, shape = np.ones(len(present), self.values.dtype), (len(rows), len(self))
+        return sp.csr_array((ones, (present, rows[present])), shape) @ self.values
+
+    def lines_at(self, rows: Array) -> Array:
+        if isinstance(self.lines, int) or not len(self):
+            return rows + np.int64(self.line(0) if len(self) else 0)
+        return self.lines[rows]
 
 
 @dataclass(frozen=True)
@@ -148,6 +180,17 @@ class Table:
         names = {column.name for column in columns if column is not None}
         return replace(self, columns={c.name: c for c in self if c.name not in names})
 
+    def part(self, rows: slice) -> "Table":
+        length = len(range(self.length)[rows])
+        return replace(self, length=length, columns={c.name: c.part(rows) for c in self})
+
     def take(self, rows: Array) -> "Table":
-        columns = {column.name: column.take(rows) for column in self}
+        columns, share = {}, len(self.columns) + 1
+        lines: dict[int, Array] = {}
+        for column in self:
+            runs = scratch.pieces(len(rows), column.row_bytes)
+            if id(column.lines) not in lines:
+                lines[id(column.lines)] = joined((column.lines_at(rows[r]) for r in runs), share)
+            values = joined((column._values_at(rows[run]) for run in runs), share)
+            columns[column.name] = replace(column, values=values, lines=lines[id(column.lines)])
         return replace(self, length=len(rows), columns=columns)

@@ -2,13 +2,14 @@
 
 import bz2
 import gzip
+import io
 import json
 import logging
 import lzma
 import os
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from vicinal import scratch
 from vicinal.data import delimited
 from vicinal.data.cells import numbers
+from vicinal.data.spooling import ColumnSpool
 from vicinal.data.table import Column, Table
 from vicinal.errors import InputError
 from vicinal.files import reading
@@ -28,6 +31,7 @@ TableLike = Any
 """A path, a pandas or Polars data frame, an Arrow table, or a dict of columns."""
 
 JSON_KEY = "id"
+_MOST_LINES_IN_CELL = 10_000
 _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt):?"
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
@@ -54,10 +58,38 @@ def read_bytes(path: Path) -> bytes:
             return file.read()
 
 
-def read_text(path: Path) -> str:
+def _decoded(content: bytes) -> Any:
     from bs4 import UnicodeDammit
 
-    return UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
+
+
+def read_text(path: Path) -> str:
+    return _decoded(read_bytes(path)).unicode_markup or ""
+
+
+def text_blocks(path: Path) -> Iterator[str]:
+    """A file's text in blocks of whole lines, which keep a quoted cell together."""
+    size = scratch.rows_at_once(16)
+    packing = 10 if path.suffix.lower() in _OPENERS else 1
+    if not path.is_file() or path.stat().st_size * packing <= size:
+        yield read_text(path)
+        return
+    with reading(path, "text", zlib.error, lzma.LZMAError), open_file(path, "rb") as file:
+        # Only bytes beyond ASCII say anything about the encoding.
+        samples = iter(lambda: file.read(size) + file.readline(size), b"")
+        sample = next((each for each in samples if not each.isascii()), b"")
+        encoding = (
+            _decoded(sample + bytes(-len(sample) % 4)).original_encoding if sample else "ascii"
+        )
+        file.seek(0)
+        text = io.TextIOWrapper(file, encoding)
+        while block := text.read(size) + text.readline():
+            lines, quotes = [block.removeprefix("\ufeff")], block.count('"')
+            while quotes % 2 and len(lines) < _MOST_LINES_IN_CELL and (line := text.readline()):
+                lines.append(line)
+                quotes += line.count('"')
+            yield "".join(lines)
 
 
 def read_table(source: TableLike, role: str) -> Table:
@@ -67,18 +99,34 @@ def read_table(source: TableLike, role: str) -> Table:
     path = Path(source).expanduser()
     suffix = suffix_of(path)
     if suffix in (".parquet", ".pq"):
-        import pyarrow.parquet
-
         with reading(path, "Parquet", pa.ArrowException):
-            table = pyarrow.parquet.read_table(path)
-        return _assemble(str(path), table.column_names, table.columns)
+            return _from_parquet(path)
     if suffix == ".json":
         return _from_json(path)
-    cells = delimited.parse(read_text(path), str(path))
-    template = Column("", None, str(path), cells.lines, decimal_comma=cells.separator == ";")
+    cells = delimited.parse(text_blocks(path), str(path))
+    template = Column("", None, str(path), cells.first_line, decimal_comma=cells.separator == ";")
     names = cells.names or [""] * len(cells.columns)
     table = _assemble(str(path), names, cells.columns, template)
     return replace(_without_totals(table), has_header=cells.names is not None)
+
+
+def _from_parquet(path: Path) -> Table:
+    """One file, or a folder of them."""
+    import pyarrow.parquet as pq
+
+    dataset = pq.ParquetDataset(path)
+    schema, names = dataset.schema, dataset.schema.names
+    if not all(part.physical_schema.equals(schema) for part in dataset.fragments):
+        return _assemble(str(path), names, dataset.read().columns)
+    spools = [ColumnSpool(len(names)) for _ in names]
+    for spool, field in zip(spools, schema, strict=True):
+        spool.add(pa.nulls(0, field.type))
+    for name in dataset.files:
+        with pq.ParquetFile(name, buffer_size=1 << 16, pre_buffer=False) as file:
+            for batch in file.iter_batches(scratch.rows_at_once(1024 + 32 * len(names))):
+                for spool, values in zip(spools, batch.columns, strict=True):
+                    spool.add(values)
+    return _assemble(str(path), names, [spool.finish() for spool in spools])
 
 
 def _without_totals(table: Table) -> Table:
@@ -90,7 +138,7 @@ def _without_totals(table: Table) -> Table:
         values = numbers(column).values
         if values[last] and np.isclose(np.nansum(values[:last]), values[last], rtol=1e-3):
             log.warning(f"{column.where(last)} holds a total, so that row is left out.")
-            return table.take(np.arange(last))
+            return table.part(slice(last))
     return table
 
 
@@ -125,7 +173,10 @@ def _assemble(
     if len(columns) == 1:
         # In a table of one column, an empty row above the last is a blank cell.
         used = np.logical_or.accumulate(used[::-1])[::-1] | (template is None)
-    return table.take(np.flatnonzero(used))
+    if used[: (count := int(used.sum()))].all():
+        return table.part(slice(count))
+    runs = scratch.pieces(table.length, 16)
+    return table.take(scratch.joined(np.flatnonzero(used[run]) + run.start for run in runs))
 
 
 def _as_arrow(values: Any) -> pa.Array:

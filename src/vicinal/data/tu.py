@@ -78,7 +78,7 @@ def read(path: Path) -> Source:
             f"{path}: row {np.argmax(crossing) + 1} of {sets[0]}_A.txt joins two graphs."
         )
     offsets = arrays.pointers(np.bincount(owner))
-    graph, rows = link(src, dst, len(owner), directed=False, offsets=offsets)
+    graph, rows = link(src, dst, len(owner), directed=False, offsets=offsets, with_rows=True)
     graphs = table("graph", graph.num_graphs)
     labels = [name for name in graphs.columns if name.startswith("label")]
     return Source(

@@ -93,6 +93,14 @@ def expand(seeds: Values, layers: int, make: Callable[[int, Array], Selection]) 
     return Blocks(tuple(part.graph for part in parts), edges, torch.tensor(nodes, dtype=torch.long))
 
 
+def after_aggregation(blocks: Blocks) -> Blocks:
+    """Put a block first on which GCN changes nothing, for features that are aggregated already."""
+    count = len(blocks.input_nodes)
+    indptr, indices = np.zeros(count + 1, np.int64), np.empty(0, np.int32)
+    same = Graph._trusted(indptr, indices, count, parent_degree=np.ones(count))
+    return Blocks((same, *blocks.graphs), (torch.arange(0), *blocks.edges), blocks.input_nodes)
+
+
 def full_blocks(graph: Graph, seeds: Values, layers: int) -> Blocks:
     """Blocks with every neighbour, on which a network gives its whole-graph rows for `seeds`."""
     return expand(seeds, layers, lambda hop, targets: block(graph, targets))

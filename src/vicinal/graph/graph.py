@@ -287,7 +287,7 @@ def _checked_weight(weight: Values, count: int) -> Array:
     array = arrays.frozen(weight, np.float64)
     if array.shape != (count,):
         raise InputError(f"weight has shape {array.shape}, but there are {count} arcs.")
-    if not np.isfinite(array).all():
+    if not np.isfinite([array.min(initial=0), array.max(initial=0)]).all():
         at = np.flatnonzero(~np.isfinite(array))[0]
         raise InputError(f"The weight of arc {at} is {array[at]}. Weights must be finite.")
     return array

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 import torch
 
-from vicinal import kernels
+from vicinal import kernels, scratch
 from vicinal.graph import arrays, batches
 from vicinal.graph.arrays import Values
 from vicinal.graph.blocks import Blocks
@@ -46,6 +46,28 @@ class Inputs(NamedTuple):
         edge_attr = moved(take(self.edge_attr, torch.cat(blocks.edges)), device)
         rows = torch.arange(len(edge_attr), device=device).split([len(e) for e in blocks.edges])
         return replace(blocks, edges=rows), x, edge_attr
+
+    def apart_from(self, nodes: Values) -> "Inputs":
+        """The same nodes, without the arcs that start or end at these ones."""
+        graph, kept = self.graph, np.ones(self.graph.num_nodes, bool)
+        kept[arrays.as_array(nodes)] = False
+
+        def part(rows: range) -> tuple[arrays.Array, ...]:
+            indptr = graph.indptr[rows.start : rows.stop + 1]
+            at_target = kept[rows.start : rows.stop].repeat(np.diff(indptr))
+            arcs = indptr[0] + np.flatnonzero(
+                at_target & kept[graph.indices[indptr[0] : indptr[-1]]]
+            )
+            weight = np.empty(0) if graph.weight is None else graph.weight[arcs]
+            edges = arcs[:0] if self.edge_attr is None else arcs
+            edges = edges if graph.order is None else graph.order[edges]
+            return np.searchsorted(arcs, indptr), graph.indices[arcs], weight, edges
+
+        runs = arrays.row_ranges(graph.indptr, scratch.rows_at_once(48))
+        indptr, indices, weight, edges = scratch.joined_csr(map(part, runs))
+        weights = None if graph.weight is None else weight
+        rest = Graph._trusted(indptr, indices, graph.num_src, weights, None, graph.offsets)
+        return Inputs(rest, self.x, None if self.edge_attr is None else take(self.edge_attr, edges))
 
     def to(self, *args: Any) -> "Inputs":
         edge_attr = None if self.edge_attr is None else self.edge_attr.to(*args)

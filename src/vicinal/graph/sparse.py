@@ -119,3 +119,22 @@ def moved(x: Rows, device: torch.device) -> Rows:
     if isinstance(x, SparseRows):
         return x.with_values(arrays.sent(x.values, device))
     return arrays.sent(x, device)
+
+
+def features_of(matrix: Any) -> Features:
+    """Take over a NumPy or SciPy CSR matrix that nothing else refers to, without copying it."""
+    if isinstance(matrix, np.ndarray):
+        return torch.from_numpy(matrix)
+    indices = matrix.indices.view()
+    indices.flags.writeable = False
+    indptr, indices = arrays.frozen(matrix.indptr, np.int64), arrays.frozen(indices, np.int32)
+    return SparseRows(indptr, indices, torch.from_numpy(matrix.data), matrix.shape[1])
+
+
+def matrix_of(x: Features) -> Any:
+    """The features as a NumPy or SciPy CSR matrix, which must not be written to."""
+    import scipy.sparse as sp
+
+    if isinstance(x, SparseRows):
+        return sp.csr_array((arrays.as_array(x.values), x.indices, x.indptr), x.shape, copy=True)
+    return arrays.as_array(x)

@@ -161,3 +161,8 @@ def to_undirected(graph: Graph) -> Graph:
     if graph.weight is not None:
         weight = (np.bincount(edge_of_arc, graph.weight) / np.bincount(edge_of_arc))[edge]
     return Graph.from_edges(src, dst, graph.num_nodes, weight, graph.offsets)
+
+
+def without_arcs(graph: Graph) -> Graph:
+    indptr, indices = np.zeros(graph.num_dst + 1, np.int64), np.empty(0, np.int32)
+    return Graph._trusted(indptr, indices, graph.num_src, offsets=graph.offsets)

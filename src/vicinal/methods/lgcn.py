@@ -1,7 +1,7 @@
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from vicinal import nn
 from vicinal.graph import Inputs
@@ -17,6 +17,8 @@ from vicinal.methods import (
 from vicinal.options import option
 from vicinal.sampling import grow_subgraph, induced
 from vicinal.tasks import Batch
+from vicinal.tasks.levels import even_groups
+from vicinal.training import Sampler
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,10 +37,6 @@ class LGCNOptions(EncoderOptions):
     subgraph_ring: int = option(0, "the most nodes added in one round; 0 for no limit", least=0)
     subgraphs: int = option(1, "sub-graphs in a batch", least=1)
 
-    @property
-    def blocks(self) -> int:
-        return self.layers + 2
-
 
 def _encoder(shape: Shape, out_width: int | None, options: LGCNOptions) -> nn.LGCN:
     sizes = options.hidden, options.channels, options.layers, options.dropout
@@ -53,24 +51,20 @@ def _encoder(shape: Shape, out_width: int | None, options: LGCNOptions) -> nn.LG
 
 
 def _subgraphs(
-    options: LGCNOptions, inputs: Inputs, items: Array, rng: np.random.Generator
-) -> Iterator[Batch]:
+    options: LGCNOptions, network: nn.LGCN, inputs: Inputs, device: torch.device, size: int
+) -> Sampler | None:
     """Every training node starts one sub-graph, and the loss covers all that a sub-graph holds."""
     if not options.subgraph_size:
-        yield Batch(inputs, items, items)
-        return
-    graph, size, cap = inputs.graph, options.subgraph_size, options.subgraph_ring or None
-    trained = np.zeros(graph.num_nodes, bool)
-    trained[items] = True
-    starts = np.array_split(items, -(-len(items) // min(options.subgraph_seeds, size)))
-    for first in range(0, len(starts), options.subgraphs):
-        grown = [
-            grow_subgraph(graph, own, size, rng, cap)
-            for own in starts[first : first + options.subgraphs]
-        ]
-        part = induced(graph, grown)
-        rows = np.flatnonzero(trained[part.nodes])
-        yield Batch(inputs.part(part), part.nodes[rows], rows)
+        return None
+    graph, seeds = inputs.graph, min(options.subgraph_seeds, options.subgraph_size)
+    limits = options.subgraph_size, options.subgraph_ring or None
+
+    def draw(items: Array, key: int) -> Batch:
+        rng, starts = np.random.default_rng(key), even_groups(items, seeds)
+        part = induced(graph, [grow_subgraph(graph, s, limits[0], rng, limits[1]) for s in starts])
+        return Batch(inputs.part(part).to(device), part.nodes)
+
+    return Sampler(draw, seeds * options.subgraphs)
 
 
 _CITATION = {

@@ -2,22 +2,20 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Any, NamedTuple, Self
 
-from numpy.random import Generator
+import torch
 
 import vicinal.methods
 from vicinal.errors import InputError, listing, unknown
 from vicinal.graph import Inputs
-from vicinal.graph.arrays import Array
 from vicinal.nn import Network
 from vicinal.options import Options
-from vicinal.tasks import Batch
-from vicinal.training import Schedule
+from vicinal.training import Sampler, Schedule
 
 Settings = Mapping[str, Any]
 
@@ -49,11 +47,6 @@ class MethodOptions(Options):
         """Whether 3D coordinates, where the data has them, should end each node's features."""
         return False
 
-    @property
-    def blocks(self) -> int:
-        """How many blocks the network takes; 0 if it needs a whole graph."""
-        return 0
-
     def settled(self, inputs: Inputs, task: str) -> Self:
         """These options, with those that depend on the data filled in."""
         return self
@@ -66,7 +59,8 @@ class Recipe:
     Attributes:
         paper: The published figure, in percent for accuracy and AUC; None if there is none.
         protocol: How that figure was obtained.
-        split: `public`, `folds:COUNT`, or `random:SHARE` with that share for validation and again
+        split: `public`; `full`, which trains on all but its validation and test nodes;
+            `folds:COUNT`; or `random:SHARE` with that share for validation and again
             for test. A seed runs every fold.
         every: Use only every so many rows of a molecule table.
         name: What to call it, if the method has another recipe for the same data.
@@ -93,7 +87,8 @@ class Method:
             A method for nodes also serves edges, which are turned into nodes.
         edge_features: Whether it reads `edge_attr`.
         unsupervised: The defaults for learning node embeddings without a target, if it can.
-        sampler: Its own batches of nodes, from the options, the inputs and the training items.
+        sampler: Makes its own sampler of nodes, or None for the usual one, from the options, the
+            network, the prepared inputs, the device and the batch size.
         exemptions: Shared checks that do not apply, each with its reason.
     """
 
@@ -105,7 +100,7 @@ class Method:
     defaults: Mapping[str, Settings]
     edge_features: bool = False
     unsupervised: Settings | None = None
-    sampler: Callable[[Any, Any, Array, Generator], Iterator[Batch]] | None = None
+    sampler: Callable[[Any, Any, Inputs, torch.device, int], Sampler | None] | None = None
     recipes: tuple[Recipe, ...] = ()
     exemptions: Mapping[str, str] = field(default_factory=dict)
 

@@ -22,9 +22,7 @@ GRAPH_DEFAULTS: dict[str, Any] = GRAPH_HEAD | {
 
 @dataclass(frozen=True, kw_only=True)
 class StackedOptions(StackOptions, EncoderOptions):
-    @property
-    def blocks(self) -> int:
-        return self.layers
+    """The options of a method that is one layer, stacked."""
 
 
 Chosen = TypeVar("Chosen", bound=StackedOptions)

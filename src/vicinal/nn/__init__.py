@@ -18,6 +18,7 @@ from vicinal.nn.network import Network, Preprocessed
 from vicinal.nn.neural_fp import FingerprintConv, NeuralFingerprint
 from vicinal.nn.nodewise import NodewiseLinear
 from vicinal.nn.patchy_san import PatchySan
+from vicinal.nn.pinsage import PinSage, PinSageConv
 from vicinal.nn.readouts import (
     FullyConnected,
     FuzzyHistogram,
@@ -29,17 +30,21 @@ from vicinal.nn.readouts import (
     VirtualNode,
 )
 from vicinal.nn.sage import SAGEConv
+from vicinal.nn.sampled_gcn import ASGCN, GCN, VRGCN
 from vicinal.nn.sortpool import DGCNN
 from vicinal.nn.stack import Stack, StackOptions
 from vicinal.nn.weave import Weave, WeaveModule
 
 __all__ = [
+    "ASGCN",
     "DCNN",
     "DGCNN",
+    "GCN",
     "LGCL",
     "LGCN",
     "LGNN",
     "MPNN",
+    "VRGCN",
     "BatchNorm",
     "Coarsened",
     "Conv",
@@ -67,6 +72,8 @@ __all__ = [
     "NeuralFingerprint",
     "NodewiseLinear",
     "PatchySan",
+    "PinSage",
+    "PinSageConv",
     "Pool",
     "PowerConv",
     "Preprocessed",

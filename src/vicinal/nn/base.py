@@ -20,10 +20,12 @@ class Conv(nn.Module):
 
     A layer that does not use edge features ignores `edge_attr`. A stack gives `SparseRows` only
     to a layer that sets `sparse_input`; any other gets a dense tensor. A layer that ends in batch
-    normalisation and ReLU of its own sets `activated`, and the stack adds no second pair.
+    normalisation and ReLU of its own sets `activated`, and the stack adds no second pair. One that
+    never looks at the arcs clears `reads_graph`.
     """
 
     sparse_input: ClassVar[bool] = False
+    reads_graph: ClassVar[bool] = True
     activated = False
 
 
@@ -88,7 +90,8 @@ def propagate(graph: Graph, x: Features, weight: Tensor, add: Tensor | None = No
     if isinstance(x, Tensor) and not is_sparse(x):
         # Aggregating constant features first spares the backward pass its aggregation.
         spared = torch.is_grad_enabled() and not x.requires_grad
-        if inputs < outputs * (2 if spared else 1):
+        # In a block, it also leaves far fewer rows to multiply.
+        if inputs < outputs * (2 if spared else 1) or graph.num_src > 2 * graph.num_dst:
             return ops.linear(
                 (aggregate_constant if spared else ops.aggregate)(graph, x), weight, add
             )

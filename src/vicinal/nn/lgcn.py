@@ -1,5 +1,7 @@
 """Gao, Wang and Ji 2018, "Large-Scale Learnable Graph Convolutional Networks"."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
@@ -8,7 +10,7 @@ from vicinal.graph import Blocks, Features, Graph, gcn_normalised, unweighted
 from vicinal.graph.sparse import as_features, dense, first_rows
 from vicinal.nn.base import BatchNorm, Conv, Dropout, Linear
 from vicinal.nn.gcn import GCNConv
-from vicinal.nn.network import Network
+from vicinal.nn.network import Network, Sweep
 from vicinal.nn.stack import steps_of
 
 
@@ -90,13 +92,24 @@ class LGCN(Network):
         )
         self.norms = nn.ModuleList(BatchNorm(channels) for _ in range(depth))
         self.last = None if out_width is None else GCNConv(self.width, out_width)
+        self.blocks = depth + 1 + (self.last is not None)
+
+    def _widened(self, place: int, graph: Graph, h: Tensor, edge_attr: None = None) -> Tensor:
+        new = self.norms[place](self.layers[place](graph, h))
+        return torch.cat([dense(first_rows(h, graph.num_dst)), new], dim=1)
+
+    def by_layers(self, sweep: Sweep, x: Features, embed: bool) -> Tensor:
+        h = sweep.across(self.embedding, x)
+        for place in range(len(self.layers)):
+            h = sweep.across(partial(self._widened, place), h)
+        return h if embed or self.last is None else sweep.across(self.last, h)
 
     def _run(self, graph: Graph | Blocks, x: Features, classify: bool) -> Tensor:
-        graphs = [step[0] for step in steps_of(graph, None, len(self.layers) + 1 + bool(self.last))]
+        graphs = [step[0] for step in steps_of(graph, None, self.blocks)]
         rate = self.rate if self.training else 0
         h = self.embedding(graphs[0], ops.dropout(as_features(x), rate))
-        for layer, norm, own in zip(self.layers, self.norms, graphs[1:], strict=False):
-            h = torch.cat([dense(first_rows(h, own.num_dst)), norm(layer(own, h))], dim=1)
+        for place in range(len(self.layers)):
+            h = self._widened(place, graphs[place + 1], h)
         if classify and self.last is not None:
             return self.last(graphs[-1], ops.dropout(h, rate))
         return dense(first_rows(h, graphs[-1].num_dst))

@@ -1,6 +1,7 @@
 """What a task needs from a model."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 from torch import Tensor, nn
 
@@ -9,6 +10,16 @@ from vicinal.graph import Blocks, Features, Graph, Inputs
 from vicinal.graph.inputs import Batchable
 from vicinal.graph.sparse import as_features
 from vicinal.nn.base import mlp
+
+
+class Sweep(Protocol):
+    """Applies one step to every node of a graph, a chunk of nodes at a time."""
+
+    def across(self, step: Callable[..., Features], x: Features, *own: Features) -> Tensor:
+        """`step(block, x, edge_attr, *own)`: it gets `x` for the sources, and `own` for the targets."""
+
+    def along(self, step: Callable[..., Features], *own: Features) -> Tensor:
+        """`step(*own)`, which does not need the graph."""
 
 
 class Network(nn.Module):
@@ -20,8 +31,14 @@ class Network(nn.Module):
     width: int
     itemwise = False
     """Whether what `prepare` makes has an independent entry for each node, to `select` from."""
+    blocks = 0
+    """How many blocks it takes in place of a graph; 0 if it cannot. It then has `by_layers` too."""
 
     def embed(self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None) -> Tensor:
+        raise NotImplementedError
+
+    def by_layers(self, sweep: Sweep, x: Features, embed: bool) -> Tensor:
+        """The outputs or embeddings of evaluation mode, finishing each layer before the next."""
         raise NotImplementedError
 
     def penalty(self) -> Tensor | float:

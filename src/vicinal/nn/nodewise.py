@@ -10,7 +10,7 @@ from vicinal.nn.base import Conv, Linear
 class NodewiseLinear(Conv):
     """`out_v = W x_v + b`. A stack of these is the no-graph baseline."""
 
-    sparse_input = True
+    sparse_input, reads_graph = True, False
 
     def __init__(self, in_width: int, out_width: int, bias: bool = True) -> None:
         super().__init__()

@@ -20,7 +20,7 @@ from vicinal.graph import (
 from vicinal.graph.inputs import take
 from vicinal.graph.sparse import first_rows
 from vicinal.nn.base import Conv, Linear, glorot, propagate, zero_bias
-from vicinal.nn.network import Network
+from vicinal.nn.network import Network, Sweep
 
 Aggregator = Literal["mean", "gcn", "max-pool", "mean-pool", "lstm"]
 
@@ -81,7 +81,7 @@ class UnitRows(Network):
 
     def __init__(self, inner: Network, width: int) -> None:
         super().__init__()
-        self.inner, self.width = inner, width
+        self.inner, self.width, self.blocks = inner, width, inner.blocks
 
     def forward(
         self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None
@@ -89,6 +89,9 @@ class UnitRows(Network):
         return nn.functional.normalize(self.inner(graph, x, edge_attr))
 
     embed = forward
+
+    def by_layers(self, sweep: Sweep, x: Features, embed: bool) -> Tensor:
+        return sweep.along(nn.functional.normalize, self.inner.by_layers(sweep, x, embed=False))
 
 
 class NeighborLSTM(nn.Module):

@@ -1,7 +1,8 @@
 """The one stack: it owns activation, dropout, normalisation and skip connections."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import torch
@@ -10,10 +11,11 @@ from torch.nn import functional as F
 
 from vicinal import ops
 from vicinal.errors import InputError
-from vicinal.graph import Blocks, Features, Graph
+from vicinal.graph import Blocks, Features, Graph, Inputs
 from vicinal.graph.sparse import as_features, dense, first_rows
+from vicinal.graph.transforms import without_arcs
 from vicinal.nn.base import BatchNorm, Conv, Linear
-from vicinal.nn.network import Network
+from vicinal.nn.network import Network, Sweep
 from vicinal.ops.activation import Activation
 from vicinal.options import Options, option
 
@@ -55,7 +57,7 @@ class Stack(Network):
         self, make_conv: MakeConv, in_width: int, out_width: int | None, options: StackOptions
     ) -> None:
         super().__init__()
-        self.options = options
+        self.options, self.blocks = options, options.layers
         ends_in_conv = out_width is not None and not options.head and options.jump == "none"
         widths = [in_width] + [options.hidden] * (options.layers - ends_in_conv)
         self.hidden = nn.ModuleList(
@@ -72,14 +74,42 @@ class Stack(Network):
         self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None
     ) -> Tensor:
         steps = steps_of(graph, edge_attr, self.options.layers)
-        x = self._encode(steps, x)
-        if self.last is not None:
-            return _convolve(self.last, steps[-1], x)
+        return self._finish(steps[-1], self._encode(steps, x))
+
+    def _finish(self, step: _Step, x: Features) -> Tensor:
+        return self._read_out(x) if self.last is None else _convolve(self.last, step, x)
+
+    def _read_out(self, x: Features) -> Tensor:
         return dense(x) if self.head is None else self.head(x)
 
     def embed(self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None) -> Tensor:
         steps = steps_of(graph, edge_attr, self.options.layers)
         return dense(first_rows(self._encode(steps, x), steps[-1][0].num_dst))
+
+    def prepare(self, inputs: Inputs) -> Inputs:
+        if any(conv.reads_graph for conv in self.modules() if isinstance(conv, Conv)):
+            return inputs
+        return Inputs(without_arcs(inputs.graph), inputs.x)
+
+    def by_layers(self, sweep: Sweep, x: Features, embed: bool) -> Tensor:
+        def evaluated(layer: nn.Module, block: Graph, x: Features, edges: Tensor | None) -> Tensor:
+            step = block, edges
+            return self._finish(step, x) if layer is self.last else layer(step, x)
+
+        jumps = self.options.jump != "none"
+        states = [x] if jumps and self.options.jump_input else []
+        for layer in self.hidden:
+            x = sweep.across(partial(evaluated, layer), x)
+            states += [x] * jumps
+        if self.last is not None and not embed:
+            return sweep.across(partial(evaluated, self.last), x)
+        finish = dense if embed else self._read_out
+        return sweep.along(lambda *rows: finish(self._jumped(rows)), *(states or [x]))
+
+    def _jumped(self, states: Sequence[Features]) -> Features:
+        if len(states) == 1:
+            return states[0]
+        return torch.cat([dense(first_rows(state, states[-1].shape[0])) for state in states], dim=1)
 
     def _encode(self, steps: list[_Step], x: Features) -> Features:
         options = self.options
@@ -94,9 +124,7 @@ class Stack(Network):
             x = layer(step, x, 0 if reader is None else rate, compress)
             if jumps:
                 states.append(x)
-        if jumps:
-            return torch.cat([dense(first_rows(state, x.shape[0])) for state in states], dim=1)
-        return x
+        return self._jumped(states) if jumps else x
 
 
 def steps_of(graph: Graph | Blocks, edge_attr: Tensor | None, layers: int) -> list[_Step]:
@@ -136,7 +164,9 @@ class _Hidden(nn.Module):
             self.norm = BatchNorm(options.hidden, relu=self.activation == "relu")
             self.activation = "none" if self.activation == "relu" else self.activation
 
-    def forward(self, step: _Step, x: Features, rate: float, compress: bool) -> Features:
+    def forward(
+        self, step: _Step, x: Features, rate: float = 0, compress: bool = False
+    ) -> Features:
         out = _convolve(self.conv, step, x)
         if self.skip is not None:
             out = ops.linear(first_rows(x, len(out)), self.skip.weight, out)

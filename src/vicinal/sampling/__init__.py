@@ -1,12 +1,13 @@
 """Drawing parts of a graph to train on."""
 
 from vicinal.sampling.base import BlockSampler
-from vicinal.sampling.layers import LayerSampler, column_importance
+from vicinal.sampling.layers import AdaptiveSampler, LayerSampler, column_importance
 from vicinal.sampling.neighbours import NeighborSampler
 from vicinal.sampling.subgraphs import grow_subgraph, induced
 from vicinal.sampling.walks import Walks, WalkSampler, random_walks, walk_neighbourhoods
 
 __all__ = [
+    "AdaptiveSampler",
     "BlockSampler",
     "LayerSampler",
     "NeighborSampler",

@@ -1,12 +1,12 @@
 """Layer-wise importance sampling: all the nodes of a layer share one draw from the layer below."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from vicinal.errors import InputError
-from vicinal.graph import Graph, Selection, arrays, gcn_normalised
+from vicinal.graph import Graph, Selection, arrays, gcn_normalised, mean_normalised
 from vicinal.graph.arrays import Array
 from vicinal.graph.blocks import block, cut
 from vicinal.sampling.base import BlockSampler, Seed
@@ -87,3 +87,49 @@ class LayerSampler(BlockSampler):
         # All the nodes that cannot reach a target are one more outcome.
         times = draw_from(np.append(chance, 0), size, key)[:-1] * (chance > 0)
         return keep_drawn(self.graph, whole, times, size * chance).part
+
+
+class AdaptiveDraw(NamedTuple):
+    """A `LayerDraw`, with its candidates and for each of those `sum_v p(u|v)` and `sum_v p(u|v)^2`."""
+
+    draw: LayerDraw
+    candidates: Array
+    reach: Array
+    squared_reach: Array
+
+
+class AdaptiveSampler(BlockSampler):
+    """Huang et al. 2018, AS-GCN: each layer draws among the neighbours of the layer above.
+
+    `p(u|v)` is row `v` of GCN's matrix, scaled to sum to 1. `chance` takes the candidates and
+    their `sum_v p(u|v)`, and gives weights in proportion to `q`; by default they are those sums.
+    After `sample`, `top` holds the draw next to the seeds.
+    """
+
+    top: AdaptiveDraw
+
+    def __init__(
+        self,
+        graph: Graph,
+        sizes: Sequence[int],
+        seed: Seed = 0,
+        chance: Callable[[Array, Array], Array] = lambda candidates, reach: reach,
+    ) -> None:
+        super().__init__(graph, len(sizes), seed)
+        if min(sizes) < 1:
+            raise InputError(f"A layer's size must be at least 1, not {sizes}.")
+        self.sizes, self.chance = list(sizes), chance
+
+    def draw(self, hop: int, targets: Array, key: int) -> Selection:
+        whole, size = block(self.graph, targets), self.sizes[hop]
+        p = mean_normalised(gcn_normalised(whole.graph))
+        assert p.weight is not None
+        reach, squared = (np.bincount(p.indices, p.weight**power, p.num_src) for power in (1, 2))
+        q = np.asarray(self.chance(whole.nodes, reach), np.float64)
+        q = q / total if 0 < (total := q.sum()) < np.inf else np.full(len(q), 1 / max(len(q), 1))
+        drawn = keep_drawn(
+            self.graph, whole, draw_from(np.append(q, 0), size, key)[:-1] * (q > 0), size * q
+        )
+        if not hop:
+            self.top = AdaptiveDraw(drawn, whole.nodes, reach, squared)
+        return drawn.part

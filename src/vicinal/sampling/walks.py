@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vicinal import kernels
+from vicinal import kernels, scratch
 from vicinal.errors import InputError
 from vicinal.graph import Graph, Selection, arrays
 from vicinal.graph.arrays import Array, Values
@@ -50,8 +50,12 @@ def walk_neighbourhoods(graph: Graph, walks: Walks, seed: Seed = 0) -> Graph:
     The weights into a node are those visits, scaled to sum to 1.
     """
     starts = checked_targets(graph, np.arange(graph.num_nodes))
-    near = _neighbourhoods(graph, starts, walks, key_from(seed))
-    return Graph._trusted(near.indptr, near.indices, near.num_src, near.weight, None, graph.offsets)
+    runs, key = scratch.pieces(len(starts), 48 * walks.neighbours), key_from(seed)
+    parts = (_neighbourhoods(graph, starts[run], walks, key) for run in runs)
+    indptr, indices, weight = scratch.joined_csr(
+        (part.indptr, part.indices, np.asarray(part.weight)) for part in parts
+    )
+    return Graph._trusted(indptr, indices, graph.num_nodes, weight, None, graph.offsets)
 
 
 class WalkSampler(BlockSampler):

@@ -3,18 +3,15 @@
 Edges are items as the first nodes of the graph that `edge_to_node` makes.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from vicinal.graph.arrays import Array
 from vicinal.graph.inputs import take
 from vicinal.nn import Network
-
-_PREDICTION_BATCH = 256
 
 
 class Batch(NamedTuple):
@@ -30,29 +27,30 @@ class Batch(NamedTuple):
 
 
 class Task:
-    def batches(self, prepared: Any, items: Array, size: int) -> Iterator[Batch]:
-        """Batches that cover these items in order."""
+    divisible: bool
+    """Whether the batch of a few items costs less than that of all."""
+
+    def batch(self, prepared: Any, items: Array) -> Batch:
         raise NotImplementedError
-
-    def fixed_batches(self, prepared: Any, items: Array) -> Iterator[Batch]:
-        return self.batches(prepared, items, _PREDICTION_BATCH)
-
-    @torch.no_grad()
-    def run(self, forward: Callable[[Any], Tensor], prepared: Any, items: Array) -> Tensor:
-        """A row for each item."""
-        return torch.cat([batch.run(forward) for batch in self.fixed_batches(prepared, items)])
 
 
 class NodeTask(Task):
-    def batches(self, prepared: Any, items: Array, size: int) -> Iterator[Batch]:
-        yield Batch(prepared, items, items)
+    divisible = False
+
+    def batch(self, prepared: Any, items: Array) -> Batch:
+        return Batch(prepared, items, items)
 
 
 class GraphTask(Task):
-    def batches(self, prepared: Any, items: Array, size: int) -> Iterator[Batch]:
-        # Equal sizes, since a last batch of one or two graphs would upset batch normalisation.
-        for members in np.array_split(items, max(1, -(-len(items) // size))):
-            yield Batch(prepared.select(members), members)
+    divisible = True
+
+    def batch(self, prepared: Any, items: Array) -> Batch:
+        return Batch(prepared.select(items), items)
+
+
+def even_groups(items: Array, size: int) -> list[Array]:
+    """Equal sizes, since a last batch of one or two items would upset batch normalisation."""
+    return np.array_split(items, max(1, -(-len(items) // size)))
 
 
 TASKS: dict[str, Task] = {"node": NodeTask(), "graph": GraphTask(), "edge": NodeTask()}

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -12,28 +11,20 @@ from torch import Tensor
 from vicinal.errors import InputError
 from vicinal.nn import Network
 from vicinal.training.adam import Adam
+from vicinal.training.checkpoints import Checkpoint, Progress
+from vicinal.training.history import History, Validation
 from vicinal.training.schedule import Schedule
+from vicinal.training.team import ALONE, Team
 
-
-class Validation(NamedTuple):
-    loss: float
-    score: float
-    """Higher is better."""
+Loss = tuple[Tensor | None, float]
+"""The mean loss on this process's share of a batch, if it has one, and how many terms that has."""
 
 
 class Objective(Protocol):
-    def losses(self, net: Network, rng: np.random.Generator) -> Iterator[Tensor]:
-        """The loss of each batch of one epoch. The weights are updated between them."""
+    def losses(self, net: Network, rng: np.random.Generator) -> Iterator[Loss]:
+        """One for each batch of an epoch. The weights are updated between them."""
 
     def validate(self, net: Network) -> Validation: ...
-
-
-@dataclass
-class History:
-    train_loss: list[float] = field(default_factory=list)
-    validation: list[Validation] = field(default_factory=list)
-    best_epoch: int = 0
-    interrupted: bool = False
 
 
 def train(
@@ -42,51 +33,55 @@ def train(
     schedule: Schedule,
     seed: int,
     on_epoch: Callable[[History], None] = lambda history: None,
+    team: Team = ALONE,
+    checkpoint: Checkpoint | None = None,
 ) -> History:
-    """Leave `net` in evaluation mode with the weights of its best epoch, even after Ctrl-C."""
-    history, optimiser, rng = History(), Adam(net, schedule), np.random.default_rng(seed)
-    best: tuple[tuple[float, float], int, dict[str, Tensor]] | None = None
-    lowest, highest, last_gain = math.inf, -math.inf, 0
+    """Leave `net` in evaluation mode with the weights of its best epoch.
+
+    A process that works alone does so even after Ctrl-C.
+    """
+    progress = Progress(net, Adam(net, schedule), np.random.default_rng(seed))
+    if checkpoint:
+        checkpoint.resume(progress)
+    history = progress.history
     try:
-        for epoch in range(1, schedule.epochs + 1):
-            net.train()
-            losses = []
-            with torch.enable_grad():
-                for loss in objective.losses(net, rng):
-                    (loss + net.penalty()).backward()
-                    optimiser.step(schedule.rate(epoch - 1))
-                    losses.append(loss.detach())
+        while not history.finished:
+            if team.size > 1:
+                # Each process drops units of its own, and a checkpoint need not hold their states.
+                own = np.random.SeedSequence([seed, len(history.validation), team.rank])
+                torch.manual_seed(int(own.generate_state(1)[0]))
+            train_loss = _epoch(progress, objective, schedule, team)
             net.eval()
             with torch.no_grad():
                 result = objective.validate(net)
             if not math.isfinite(result.loss):
                 break
-            rank = (result.score if schedule.monitor == "score" else 0, -result.loss)
-            if best is None or rank > best[0]:
-                best = (
-                    rank,
-                    epoch,
-                    {name: value.clone() for name, value in net.state_dict().items()},
-                )
-                history.best_epoch = epoch
-            if result.loss < lowest or result.score > highest:
-                lowest, highest, last_gain = (
-                    min(lowest, result.loss),
-                    max(highest, result.score),
-                    epoch,
-                )
-            history.train_loss.append(float(torch.stack(losses).mean()))
-            history.validation.append(result)
+            if history.would_be_best(result, schedule):
+                progress.best = {name: value.clone() for name, value in net.state_dict().items()}
+            history.record(train_loss, result, schedule)
+            if checkpoint:
+                checkpoint.keep(progress)
             on_epoch(history)
-            if epoch - last_gain >= schedule.patience:
-                break
     except KeyboardInterrupt:
-        if best is None:
+        if not history.best_epoch or team.size > 1:
             raise
         history.interrupted = True
-    if best is None:
+    if not history.best_epoch:
         raise InputError("Training diverged in its first epoch. Try a lower rate: --set lr=0.001.")
-    history.best_epoch = best[1]
-    net.load_state_dict(best[2])
+    net.load_state_dict(progress.best)
     net.eval()
     return history
+
+
+@torch.enable_grad()
+def _epoch(progress: Progress, objective: Objective, schedule: Schedule, team: Team) -> float:
+    net, optimiser = progress.net.train(), progress.optimiser
+    rate, losses = schedule.rate(len(progress.history.validation)), []
+    for loss, terms in objective.losses(net, progress.rng):
+        if loss is not None:
+            (loss + net.penalty()).backward()
+            losses.append(loss.detach())
+        team.average_gradients(optimiser.parameters, terms)
+        optimiser.step(rate)
+    team.average_buffers(net)
+    return float(torch.stack(losses).mean()) if losses else math.nan

@@ -1,18 +1,59 @@
-"""Devices, threads, seeds and the progress bar, each put back as it was afterwards."""
+"""Devices, threads, processes, seeds and the progress bar, each put back as it was afterwards."""
 
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 
 import torch
 
+from vicinal import memory
 from vicinal.errors import InputError
-from vicinal.training.loop import History
+from vicinal.training.history import History
+from vicinal.training.team import ALONE, Team
+from vicinal.training.workers import team_of
 
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 5
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Where this process computes, and with whom."""
+
+    device: torch.device = torch.device("cpu")  # noqa: RUF009
+    team: Team = ALONE
+
+
+@contextmanager
+def using_machine(
+    device: str = "cpu",
+    threads: int | None = None,
+    most_memory: memory.Size = None,
+    workers: int | None = 1,
+    job: Callable[[], object] = tuple,
+) -> Iterator[Machine]:
+    """The processes on one machine share its threads, memory and GPUs. `job` is as for `team_of`."""
+    place = find_device(device)
+    with memory.limited_to(most_memory), using_threads(threads), team_of(workers, job) as team:
+        own_threads = None
+        if team.local_size > 1:
+            own_threads = max(1, torch.get_num_threads() // (1 if threads else team.local_size))
+            if place.type == "cuda":
+                if torch.cuda.device_count() < team.local_size:
+                    raise InputError(
+                        f"Each worker needs a GPU of its own, and there are {team.local_size} "
+                        f"workers for {torch.cuda.device_count()}."
+                    )
+                place = torch.device("cuda", team.local_rank)
+        with (
+            memory.limited_to(None, team.local_size),
+            using_threads(own_threads),
+            torch.cuda.device(place) if place.type == "cuda" else nullcontext(),
+        ):
+            yield Machine(place, team)
 
 
 def find_device(name: str | torch.device) -> torch.device:

@@ -1,10 +1,13 @@
 """The options of training, which every method takes."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Literal
 
+from vicinal.errors import InputError
 from vicinal.options import Options, option
+from vicinal.sampling.neighbours import Replace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +24,26 @@ class Schedule(Options):
         "all", "penalise every parameter, or only the first weight matrix"
     )
     clip: float = option(0.0, "largest gradient norm; 0 for no limit", least=0)
-    batch_size: int = option(32, "graphs in a batch", least=1)
+    batch_size: int = option(0, "items in a batch; 0 is 32 graphs or 1,024 sampled nodes", least=0)
+    batching: Literal["auto", "full", "sampled"] = option(
+        "auto", "nodes: train on the whole graph at once, or on sampled mini-batches"
+    )
+    fanout: str = option("15,10,5,3", "neighbours sampled at each hop; the last number repeats")
+    replace: Replace = option("never", "when neighbours are sampled with replacement")
+    weighted: bool = option(False, "sample neighbours in proportion to the edge weights")
+    inductive: bool = option(False, "nodes: hide validation and test nodes during training")
     normalise_rows: bool = option(False, "scale each node's features to sum to 1")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"[\[(]?\s*((-1|\d{1,6})([,\s]+|(?=[\])]|$)))+[\])]?", self.fanout):
+            raise InputError(
+                f"fanout must be whole numbers such as 15,10,5 (-1 keeps all), not {self.fanout!r}."
+            )
+
+    def fanouts(self, hops: int) -> list[int]:
+        given = list(map(int, re.findall(r"-?\d+", self.fanout)))
+        return (given + given[-1:] * hops)[:hops]
 
     def rate(self, epoch: int) -> float:
         if self.lr_decay == "none":

@@ -1,50 +1,65 @@
 """Learning from labelled items."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from vicinal.data.splits import Split
-from vicinal.graph.arrays import Array
+from vicinal.graph.arrays import Array, sent
 from vicinal.graph.inputs import take
 from vicinal.nn import Network
-from vicinal.tasks import Batch, Task
+from vicinal.tasks import Batch
 from vicinal.tasks.heads import Heads
-from vicinal.training.loop import Validation
-
-Sampler = Callable[[Array, np.random.Generator], Iterator[Batch]]
-"""Gives one epoch's batches for some shuffled training items."""
+from vicinal.training.history import Validation
+from vicinal.training.loop import Loss
+from vicinal.training.samplers import Sampler
+from vicinal.training.team import ALONE, Team
 
 
 class Supervised:
-    """It is never shown the test items. With no validation items, the training ones stand in."""
+    """It is never shown the test items. With no validation items, the training ones stand in.
+
+    `watcher` makes the validation batches, with the same draws in every epoch.
+    """
 
     def __init__(
         self,
-        task: Task,
         heads: Heads,
-        prepared: Any,
         values: list[Array],
         split: Split,
         sampler: Sampler,
+        watcher: Sampler,
+        team: Team = ALONE,
     ) -> None:
-        self.heads, self.sampler, self.train_items = heads, sampler, split.train
-        self.truth = heads.truth(values)
-        watched = split.validation if len(split.validation) else split.train
-        self.watched = list(task.fixed_batches(prepared, watched))
-        self.watched_truth = take(self.truth, watched)
-        self.watched_values = [y[watched] for y in values]
+        self.heads, self.sampler, self.watcher, self.team = heads, sampler, watcher, team
+        self.train_items, self.truth = split.train, heads.truth(values)
+        self.watched = split.validation if len(split.validation) else split.train
+        self.watched_truth = take(self.truth, self.watched)
+        self.watched_values = [y[self.watched] for y in values]
+        # A batch may hold any item, but only training items show it their targets.
+        hidden = np.ones(len(self.truth), bool)
+        hidden[split.train] = False
+        self.truth.numpy()[hidden] = np.nan
+        self.filled = (~self.truth.isnan()).sum(dim=1).numpy()
+        self._kept = None if watcher.random else list(self._watched_batches())
 
-    def losses(self, net: Network, rng: np.random.Generator) -> Iterator[Tensor]:
-        for batch in self.sampler(rng.permutation(self.train_items), rng):
+    def _watched_batches(self) -> Iterator[Batch | None]:
+        return self.watcher.batches(self.team.share(self.watched), np.random.default_rng(0))
+
+    def losses(self, net: Network, rng: np.random.Generator) -> Iterator[Loss]:
+        for batch in self.sampler.batches(rng.permutation(self.train_items), rng, self.team):
+            if batch is None:
+                yield None, 0
+                continue
             outputs = batch.run(net.outputs_of)
-            yield self.heads.loss(outputs, take(self.truth, batch.items).to(outputs.device))
+            truth = sent(take(self.truth, batch.items), outputs.device)
+            yield self.heads.loss(outputs, truth), float(self.filled[batch.items].sum())
 
     def validate(self, net: Network) -> Validation:
-        outputs = torch.cat([batch.run(net.outputs_of) for batch in self.watched]).cpu()
+        batches = self._kept or self._watched_batches()
+        shares = self.team.gather(lambda: [b.run(net.outputs_of).cpu() for b in batches if b])
+        outputs = torch.cat([rows for share in shares for rows in share])
         loss = float(self.heads.loss(outputs, self.watched_truth))
         metrics = self.heads.metrics(self.heads.estimates(outputs), self.watched_values)
         return Validation(loss, metrics.get("accuracy", metrics.get("micro_f1", -loss)))

@@ -14,7 +14,8 @@ from vicinal import __version__
 from vicinal.errors import InputError
 from vicinal.files import PathLike, reading, replacing
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 differs only in having fewer training options."""
 
 
 def _checksum(description: str, tensors: dict[str, Tensor]) -> str:

@@ -1,0 +1,33 @@
+"""Aggregate features that never change, once, for a graph of any size."""
+
+import numpy as np
+import torch
+
+from vicinal import scratch
+from vicinal.graph import Features, Graph, SparseRows, arrays, block, gcn_normalised
+from vicinal.graph.derived import to_scipy
+from vicinal.graph.inputs import take_features
+from vicinal.graph.sparse import matrix_of, moved
+from vicinal.ops.aggregation import aggregate
+
+
+@torch.no_grad()
+def gcn_aggregated(graph: Graph, x: Features) -> Features:
+    """`S X` with GCN's matrix, a chunk of nodes at a time. Sparse features stay sparse."""
+
+    def operands(rows: range) -> tuple[Graph, Features]:
+        part, nodes, _ = block(graph, np.arange(rows.start, rows.stop))
+        return gcn_normalised(part), take_features(x, nodes)
+
+    width = 3 * len(x.values) / len(x) if isinstance(x, SparseRows) else x.shape[1]
+    chunks = map(operands, arrays.row_ranges(graph.indptr, scratch.rows_at_once(64 + 8 * width)))
+    if not isinstance(x, SparseRows):
+        rows = scratch.joined(aggregate(*chunk).numpy(force=True) for chunk in chunks)
+        return moved(torch.from_numpy(rows), x.device)
+    kind = arrays.as_array(x.values[:0]).dtype
+    products = (to_scipy(matrix) @ matrix_of(own) for matrix, own in chunks)
+    indptr, indices, values = scratch.joined_csr(
+        (each.indptr, each.indices.astype(np.int32), each.data.astype(kind)) for each in products
+    )
+    indptr.flags.writeable = indices.flags.writeable = False
+    return moved(SparseRows(indptr, indices, torch.from_numpy(values), x.width), x.values.device)
