@@ -3,12 +3,10 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from vicinal import memory
-from vicinal.data.splits import Split
 from vicinal.errors import InputError
 from vicinal.graph import Inputs
+from vicinal.graph.arrays import Array
 from vicinal.methods import Method
 from vicinal.nn import Network
 from vicinal.sampling import NeighborSampler
@@ -41,14 +39,15 @@ def choose(
     inputs: Inputs,
     prepared: Any,
     task: str,
-    split: Split,
+    train_count: int,
+    held_out: Array,
     plan: Plan,
     machine: Machine,
 ) -> Batching:
     """`chosen` names the settings that the user gave, which stay as they are."""
     level, device, visible = task_for(task, network), machine.device, prepared
     if schedule.inductive and task != "graph":
-        visible = network.prepare(inputs.apart_from(np.append(split.validation, split.test)))
+        visible = network.prepare(inputs.apart_from(held_out))
     size = schedule.batch_size or GRAPH_BATCH
     whole, watcher = (
         Sampler.exact(level, visible, size),
@@ -78,7 +77,7 @@ def choose(
         return Batching(whole, watcher, schedule, at_once)
     sampler = own or neighbours(visible)
     if plan.obstacle or not own:
-        schedule = for_many_steps(schedule, -(-len(split.train) // sampler.size), chosen)
+        schedule = for_many_steps(schedule, -(-train_count // sampler.size), chosen)
     how = f"by {method.name}" if own else f"with fan-outs {', '.join(map(str, fanouts))}"
     summary = f"sampled mini-batches of {sampler.size:,} {task}s, {how}" + f": {reason}" * bool(
         reason

@@ -150,8 +150,8 @@ class Experiment:
             prepared = network.prepare(inputs)
             batches = batching.choose(
                 method, options, schedule, [name.replace("-", "_") for name in settings],
-                network=network, inputs=inputs, prepared=prepared, task=self.task, split=split,
-                plan=plan, machine=machine,
+                network=network, inputs=inputs, prepared=prepared, task=self.task, plan=plan,
+                train_count=len(split.train), held_out=self.labelled.held_out(split), machine=machine,
             )  # fmt: skip
             sampler, watcher, schedule, summary = batches
             if announce:

@@ -51,6 +51,11 @@ class Labelled(NamedTuple):
             y = np.digitize(y, np.nanquantile(y, np.linspace(0, 1, bins + 1)[1:-1]))
         return np.nan_to_num(y, nan=-1)
 
+    def held_out(self, split: Split) -> Array:
+        """The validation and test items, with any unlabelled ones that the user marked so."""
+        marked = [] if self.parts is None else [np.flatnonzero(self.parts > 0)]
+        return np.concatenate([split.validation, split.test, *marked])
+
     def splitter(self, source: Source, request: Request) -> splits.Splitter:
         if len(self.items) < 2:
             raise InputError(
@@ -124,9 +129,7 @@ class Encoding:
     ) -> "Encoding":
         """Statistics leave out the validation and test items."""
         seen = np.ones(source.items.length, bool)
-        seen[split.validation] = seen[split.test] = False
-        if labelled.parts is not None:
-            seen &= labelled.parts < 1
+        seen[labelled.held_out(split)] = False
         graph = source.graph
         seen_nodes = seen if source.level == "node" else np.ones(graph.num_nodes, bool)
         if source.level == "graph":

@@ -21,6 +21,7 @@ class SampledGCNOptions(MethodOptions):
     layers: int = option(2, "number of convolutions", least=2, most=100)
     dropout: float = option(0.5, "dropout rate after each hidden layer", least=0, below=1)
     input_dropout: float = option(0.0, "dropout rate on the aggregated features", least=0, below=1)
+    bias: bool = option(False, "add a bias after propagation")
 
     @property
     def sizes(self) -> dict[str, Any]:

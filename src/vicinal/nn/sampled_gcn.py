@@ -20,12 +20,12 @@ class GCN(Stack):
 
     def __init__(
         self, in_width: int, out_width: int, hidden: int = 16, layers: int = 2, dropout: float = 0.0,
-        input_dropout: float = 0.0,
+        input_dropout: float = 0.0, bias: bool = False,
     ) -> None:  # fmt: skip
         options = StackOptions(
             hidden=hidden, layers=layers, dropout=dropout, input_dropout=input_dropout
         )
-        super().__init__(lambda a, b, last: GCNConv(a, b), in_width, out_width, options)
+        super().__init__(lambda a, b, last: GCNConv(a, b, bias), in_width, out_width, options)
 
 
 class AdaptiveBatch(NamedTuple):
