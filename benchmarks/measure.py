@@ -10,7 +10,7 @@ import time
 
 import torch
 from torch.nn import functional as F
-from workloads import WORKLOADS, MoleculeWorkload, NodeWorkload
+from workloads import WORKLOADS, MoleculeWorkload, NodeWorkload, SampledWorkload
 
 # At a usual rate, random labels kill ReLU units, which would flatter kernels that skip zeros.
 RATE = 1e-5
@@ -19,7 +19,11 @@ WARM_UP_BATCHES = 60
 
 def measure(work, side, variant):
     torch.manual_seed(0)
-    if isinstance(work, NodeWorkload):
+    if isinstance(work, SampledWorkload):
+        src, dst, x, y = work.arrays()
+        net, batches = side.sampled_model(work, variant, src, dst, *map(torch.from_numpy, (x, y)))
+        del src, dst
+    elif isinstance(work, NodeWorkload):
         src, dst, x, y = work.arrays()
         net, forward = side.node_model(work, variant, src, dst)
         x, y = torch.from_numpy(x), torch.from_numpy(y)
@@ -35,9 +39,10 @@ def measure(work, side, variant):
     def timed(most=None):
         start = time.perf_counter()
         for logits, labels in itertools.islice(batches(), most):
-            loss(logits, labels).backward()
-            update()
-        return time.perf_counter() - start
+            if logits is not None:
+                loss(logits, labels).backward()
+                update()
+        return (time.perf_counter() - start) / getattr(work, "batches", 1)
 
     for _ in range(max(2, work.repeats // 4)):
         timed(WARM_UP_BATCHES)

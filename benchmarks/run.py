@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from workloads import WORKLOADS, GraphWorkload, MoleculeWorkload
+from workloads import WORKLOADS, GraphWorkload, MoleculeWorkload, SampledWorkload
 
 HERE = Path(__file__).parent
 DGL_FOLDER = HERE / ".peers"
@@ -15,6 +15,9 @@ DGL_FOLDER = HERE / ".peers"
 
 def configurations(work, every):
     """The (side, variant) pairs to time. `every` adds those that have never been the fastest."""
+    if isinstance(work, SampledWorkload):
+        # PyG's samplers need compiled add-ons that PyPI does not have.
+        return [("vicinal", "default"), ("dgl", "0-workers"), ("dgl", "1-workers")]
     if isinstance(work, MoleculeWorkload):
         slower = [("pyg", "layers"), ("dgl", "layers"), ("pyg", "shared-compiled")] * every
         return [("vicinal", "default"), ("dgl", "shared"), ("pyg", "shared"), *slower]
@@ -53,12 +56,13 @@ def measure(name, side, variant):
 def compare(name, rounds, every):
     """Each side's best round. After the first, only Vicinal and its fastest peer run again."""
     pairs, runs = configurations(WORKLOADS[name], every), {}
+    wanted = dict.fromkeys(side for side, _ in pairs)
     for _ in range(rounds):
         for pair in pairs:
             if result := measure(name, *pair):
                 runs.setdefault(pair, []).append(result)
         sides = {side for side, _ in runs}
-        if sides != {"vicinal", "dgl", "pyg"}:
+        if sides != set(wanted):
             sys.exit(f"{name}: a side did not run, so there is nothing to compare.")
         best = {
             pair: {key: min(run[key] for run in own) for key in own[0]}
@@ -71,7 +75,7 @@ def compare(name, rounds, every):
             key: min(own[key] for pair, own in best.items() if pair[0] == side)
             for key in best[pairs[0]]
         }
-        for side in ("vicinal", "dgl", "pyg")
+        for side in wanted
     ]
 
 
@@ -86,7 +90,7 @@ def main():
     for name in arguments.workloads or WORKLOADS:
         ours, *peers = sides = compare(name, arguments.rounds, arguments.every)
         ratio = min(peer["seconds"] for peer in peers) / ours["seconds"]
-        times = " | ".join(f"{side['seconds'] * 1000:,.1f} ms" for side in sides)
+        times = " | ".join([*(f"{side['seconds'] * 1000:,.1f} ms" for side in sides), ""][:3])
         memory = " / ".join(f"{side['peak_mib']:,.0f}" for side in sides)
         target = f"{WORKLOADS[name].target}x" + " (short)" * (ratio < WORKLOADS[name].target)
         print(f"| {name} | {times} | {ratio:.2f}x | {target} | {memory} |", flush=True)

@@ -37,6 +37,30 @@ def node_model(work, variant, src, dst):
     return net, net
 
 
+def sampled_model(work, variant, src, dst, x, y):
+    graph = dgl.graph((torch.from_numpy(src), torch.from_numpy(dst)), num_nodes=work.nodes)
+    graph = graph.formats("csc")
+    convs = [dglnn.SAGEConv(a, b, "mean") for a, b in pairwise(work.widths)]
+    blocks = []
+    net = PlainStack(convs, work.dropout, lambda layer, h: layer(blocks.pop(0), h))
+    workers = int(variant[0])
+    loader = dgl.dataloading.DataLoader(
+        graph,
+        torch.randperm(work.nodes)[: work.batches * work.batch_size],
+        dgl.dataloading.NeighborSampler(work.fanouts[::-1]),
+        batch_size=work.batch_size,
+        shuffle=True,
+        num_workers=workers,
+        persistent_workers=bool(workers),
+    )
+
+    def epoch():
+        for inputs, seeds, blocks[:] in loader:
+            yield (net(x.index_select(0, inputs)), y[seeds]) if work.trains else (None, None)
+
+    return net, epoch
+
+
 def graph_model(work, variant, graphs):
     items = []
     for src, dst, x, y in graphs:

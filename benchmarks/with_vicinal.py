@@ -28,6 +28,25 @@ def node_model(work, variant, src, dst):
     return net, lambda x: net(graph, x)
 
 
+def sampled_model(work, variant, src, dst, x, y):
+    graph, rng = Graph.from_edges(src, dst, num_nodes=work.nodes), np.random.default_rng(0)
+    sizes = {"hidden": work.hidden, "layers": work.layers, "dropout": work.dropout}
+    net = vicinal.build("sage", work.features, work.classes, **sizes)
+    neighbours = vicinal.sampling.NeighborSampler(graph, work.fanouts)
+    sampler = Sampler.of_blocks(neighbours, Inputs(graph, x), x.device, work.batch_size)
+    seeds = rng.permutation(work.nodes)[: work.batches * work.batch_size]
+
+    def epoch():
+        for part in sampler.batches(rng.permutation(seeds), rng):
+            yield part.run(net.outputs_of), y[part.items]
+
+    def only_sampling():
+        for items in np.split(rng.permutation(seeds), work.batches):
+            yield None, neighbours.sample(items)
+
+    return net, epoch if work.trains else only_sampling
+
+
 def graph_model(work, variant, graphs):
     graph = batch([Graph.from_edges(src, dst, len(x)) for src, dst, x, _ in graphs])
     x = torch.from_numpy(np.concatenate([x for _, _, x, _ in graphs]))

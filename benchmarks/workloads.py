@@ -43,6 +43,19 @@ class NodeWorkload:
 
 
 @dataclass(frozen=True)
+class SampledWorkload(NodeWorkload):
+    """One GraphSAGE step on a sampled batch, drawing and gathering included; or only the drawing."""
+
+    nodes: int = 1_000_000
+    edges: int = 12_500_000
+    features: int = 100
+    fanouts: tuple = (15, 10, 5)
+    batch_size: int = 1024
+    batches: int = 8
+    trains: bool = True
+
+
+@dataclass(frozen=True)
 class GraphWorkload:
     """One epoch of the GIN paper's classifier on a TU set, shuffling and batching included."""
 
@@ -116,11 +129,27 @@ WORKLOADS = {
     "sage-max-pool": NodeWorkload("sage-max-pool", 3.5),
     "gat": NodeWorkload("gat", 5),
     "gcn-cora-sized": _CORA_SIZED,
+    "sampling": SampledWorkload("sage-mean", 3, batches=40, trains=False),
+    "sage-sampled": SampledWorkload("sage-mean", 3),
     "gin-nci1": GraphWorkload(2),
     "mpnn-qm8": MoleculeWorkload(3),
     # Sizes that no kernel was tuned on.
     "gcn-odd": NodeWorkload(
         "gcn", 2, nodes=40_000, edges=1_500_000, features=75, hidden=100, classes=13, dropout=0.2
+    ),
+    "sage-sampled-odd": SampledWorkload(
+        "sage-mean",
+        2,
+        300_000,
+        9_000_000,
+        50,
+        96,
+        2,
+        11,
+        0.2,
+        fanouts=(7, 23),
+        batch_size=700,
+        batches=40,
     ),
     "gat-odd": replace(_CORA_SIZED, method="gat", nodes=20_000, edges=90_000, heads=8, repeats=10),
 }

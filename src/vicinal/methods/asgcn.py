@@ -68,6 +68,7 @@ _CITATION = {
     "lr": 0.01,
     "weight_decay": 5e-4,
     "decayed": "first",
+    "monitor": "score",
     "epochs": 200,
     "patience": 30,
 }

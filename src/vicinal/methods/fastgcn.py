@@ -57,7 +57,7 @@ _CITATION = {
     "lr": 0.01,
     "weight_decay": 5e-4,
     "decayed": "first",
-    "epochs": 200,
+    "monitor": "score",
     "patience": 30,
 }
 
@@ -72,12 +72,18 @@ METHOD = Method(
     # On a large graph, a draw from all the nodes would hardly ever reach the batch.
     defaults={"node": {"nearby": True, "samples": 1024, "batch_size": 256, "weight_decay": 5e-5}},
     recipes=(
-        Recipe("cora", 85.0, FULL, _CITATION | {"samples": 400}, split="full"),
+        Recipe(
+            "cora",
+            85.0,
+            FULL,
+            _CITATION | {"samples": 400, "hidden": 64, "epochs": 200},
+            split="full",
+        ),
         Recipe(
             "pubmed",
             88.0,
             FULL,
-            _CITATION | {"samples": 100, "batch_size": 1024},
+            _CITATION | {"samples": 100, "batch_size": 1024, "weight_decay": 0, "epochs": 60},
             split="full",
             seeds=5,
         ),
