@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,20 +14,35 @@ from vicinal.errors import InputError
 from vicinal.graph import arrays
 from vicinal.graph.arrays import Array, Values
 from vicinal.graph.batches import Selection
-from vicinal.graph.graph import Drawn, Graph
+from vicinal.graph.graph import Drawn, Graph, Parent
 from vicinal.graph.transforms import looped_degree, loops_of
+
+
+class Cut(NamedTuple):
+    """A block, with its sources and the CSR positions of its arcs in the whole graph."""
+
+    graph: Graph
+    nodes: Array
+    arcs: Array
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """A block for each layer, input side first. Call `net(blocks, x[blocks.input_nodes])`.
-
-    `edges[k]` holds the rows of the whole graph's `edge_attr` that block `k` uses.
-    """
+    """A block for each layer, input side first. Call `net(blocks, x[blocks.input_nodes])`."""
 
     graphs: tuple[Graph, ...]
-    edges: tuple[torch.Tensor, ...]
+    arcs: tuple[Array, ...]
     input_nodes: torch.Tensor
+    order: Array | None = None
+
+    @cached_property
+    def edges(self) -> tuple[torch.Tensor, ...]:
+        """For each block, the rows of the whole graph's `edge_attr` that it uses."""
+        rows = (own if self.order is None else self.order[own] for own in self.arcs)
+        return tuple(torch.from_numpy(own).long() for own in rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Blocks, (self.graphs, tuple(own.numpy() for own in self.edges), self.input_nodes)
 
     def __len__(self) -> int:
         return len(self.graphs)
@@ -51,7 +68,7 @@ def cut(
     arcs: Array,
     factors: Array | None = None,
     loop_factors: Array | None = None,
-) -> Selection:
+) -> Cut:
     """The block of some of the arcs into checked `targets`, with `rows` as its row pointers.
 
     `factors` are the importance corrections of sampled arcs, and `loop_factors` those of the
@@ -65,9 +82,9 @@ def cut(
                 1 if loop_factors is None else loop_factors
             )
         drawn, weight = Drawn(weight, loop_factors), factors if weight is None else factors * weight
-    degree = looped_degree(graph).take(nodes)
-    part = Graph._trusted(rows, sources, len(nodes), weight, None, None, degree, drawn)
-    return Selection(part, nodes, arcs if graph.order is None else graph.order[arcs])
+    parent = Parent(looped_degree(graph), nodes)
+    part = Graph._trusted(rows, sources, len(nodes), weight, None, None, parent, drawn)
+    return Cut(part, nodes, arcs)
 
 
 def checked_targets(graph: Graph, targets: Values) -> Array:
@@ -76,31 +93,39 @@ def checked_targets(graph: Graph, targets: Values) -> Array:
     return arrays.checked_indices(targets, graph.num_dst, "seeds")
 
 
-def block(graph: Graph, targets: Values) -> Selection:
+def full_cut(graph: Graph, targets: Values) -> Cut:
     """Every arc into `targets`. The block's sources are the targets, then their other neighbours."""
     targets = checked_targets(graph, targets)
     return cut(graph, targets, *arrays.take_rows(graph.indptr, targets))
 
 
-def expand(seeds: Values, layers: int, make: Callable[[int, Array], Selection]) -> Blocks:
+def block(graph: Graph, targets: Values) -> Selection:
+    """`full_cut`, with the rows of `edge_attr` that it uses."""
+    part, nodes, arcs = full_cut(graph, targets)
+    return Selection(part, nodes, arcs if graph.order is None else graph.order[arcs])
+
+
+def expand(graph: Graph, seeds: Values, layers: int, make: Callable[[int, Array], Cut]) -> Blocks:
     """Work outwards from the seeds. `make` takes the hop's number, from 0, and its targets."""
-    parts: list[Selection] = []
+    parts: list[Cut] = []
     nodes = arrays.as_array(seeds)
     for hop in range(layers):
         parts.insert(0, make(hop, nodes))
         nodes = parts[0].nodes
-    edges = tuple(torch.from_numpy(part.edges).long() for part in parts)
-    return Blocks(tuple(part.graph for part in parts), edges, torch.tensor(nodes, dtype=torch.long))
+    graphs, arcs = tuple(part.graph for part in parts), tuple(part.arcs for part in parts)
+    return Blocks(graphs, arcs, torch.tensor(nodes, dtype=torch.long), graph.order)
 
 
 def after_aggregation(blocks: Blocks) -> Blocks:
     """Put a block first on which GCN changes nothing, for features that are aggregated already."""
     count = len(blocks.input_nodes)
     indptr, indices = np.zeros(count + 1, np.int64), np.empty(0, np.int32)
-    same = Graph._trusted(indptr, indices, count, parent_degree=np.ones(count))
-    return Blocks((same, *blocks.graphs), (torch.arange(0), *blocks.edges), blocks.input_nodes)
+    same = Graph._trusted(indptr, indices, count, parent=Parent(np.ones(count)))
+    return Blocks(
+        (same, *blocks.graphs), (np.arange(0), *blocks.arcs), blocks.input_nodes, blocks.order
+    )
 
 
 def full_blocks(graph: Graph, seeds: Values, layers: int) -> Blocks:
     """Blocks with every neighbour, on which a network gives its whole-graph rows for `seeds`."""
-    return expand(seeds, layers, lambda hop, targets: block(graph, targets))
+    return expand(graph, seeds, layers, lambda hop, targets: full_cut(graph, targets))

@@ -27,6 +27,13 @@ class Drawn(NamedTuple):
     loop_weight: Array | None
 
 
+class Parent(NamedTuple):
+    """The whole graph's `looped_degree`, and a block's sources in it. Few layers need to look."""
+
+    degree: Array
+    nodes: Array | slice = slice(None)
+
+
 class Graph:
     """Immutable structure: arcs from `num_src` sources to `num_dst` targets, in CSR by target.
 
@@ -41,7 +48,7 @@ class Graph:
         order: Each arc's place in the order it was given in, or None if that is the CSR order.
             Values for each edge, such as `edge_attr`, always follow the given order.
         offsets: Graph `g` of a batch holds the nodes `offsets[g]:offsets[g + 1]`.
-        parent_degree: For a block, each source's `looped_degree` in the whole graph.
+        parent: For a block, where `parent_degree` comes from.
         drawn: Set for a block that a sampler drew.
     """
 
@@ -52,7 +59,7 @@ class Graph:
     weight: Array | None
     order: Array | None
     offsets: Array
-    parent_degree: Array | None
+    parent: Parent | None
     drawn: Drawn | None
     _derived: dict[Hashable, Any]
 
@@ -76,16 +83,15 @@ class Graph:
             order = arrays.checked_indices(order, len(indices), "order")
             if len(order) != len(indices):
                 raise InputError(f"order has {len(order)} entries for {len(indices)} arcs.")
-        if parent_degree is not None:
-            parent_degree = arrays.frozen(parent_degree, np.float64)
+        parent = None if parent_degree is None else Parent(arrays.frozen(parent_degree, np.float64))
         offsets = [0, num_dst] if offsets is None else offsets
         offsets = arrays.checked_pointers(offsets, num_dst, "offsets")
         if len(offsets) > 2 and (num_src != num_dst or _leaves_graph(indices, indptr, offsets)):
             raise InputError("In a batch, every arc must stay within its own graph.")
-        self._fill(indptr, indices, int(num_src), weight, order, offsets, parent_degree, drawn)
+        self._fill(indptr, indices, int(num_src), weight, order, offsets, parent, drawn)
 
     def _fill(self, indptr: Array, indices: Array, num_src: int, *optional: Any) -> None:
-        names = "weight", "order", "offsets", "parent_degree", "drawn"
+        names = "weight", "order", "offsets", "parent", "drawn"
         self.__dict__.update(zip(names, optional, strict=True))
         self.__dict__.update(
             indptr=indptr, indices=indices, num_src=num_src, num_dst=len(indptr) - 1, _derived={}
@@ -100,16 +106,16 @@ class Graph:
         weight: Array | None = None,
         order: Array | None = None,
         offsets: Array | None = None,
-        parent_degree: Array | None = None,
+        parent: Parent | None = None,
         drawn: Drawn | None = None,
     ) -> "Graph":
         """Take over arrays of the right types that were computed from a checked graph."""
         offsets = np.array([0, len(indptr) - 1]) if offsets is None else offsets
-        for array in (indptr, indices, weight, order, offsets, parent_degree):
+        for array in (indptr, indices, weight, order, offsets):
             if array is not None:
                 array.setflags(write=False)
         graph = cls.__new__(cls)
-        graph._fill(indptr, indices, num_src, weight, order, offsets, parent_degree, drawn)
+        graph._fill(indptr, indices, num_src, weight, order, offsets, parent, drawn)
         return graph
 
     @classmethod
@@ -165,6 +171,11 @@ class Graph:
     @property
     def num_graphs(self) -> int:
         return len(self.offsets) - 1
+
+    @cached_property
+    def parent_degree(self) -> Array | None:
+        """For a block, each source's `looped_degree` in the whole graph."""
+        return None if self.parent is None else self.parent.degree[self.parent.nodes]
 
     @cached_property
     def targets(self) -> Array:
@@ -235,7 +246,7 @@ class Graph:
         )
 
     def _with_weights(self, weight: Array | None) -> "Graph":
-        rest = self.order, self.offsets, self.parent_degree
+        rest = self.order, self.offsets, self.parent
         return Graph._trusted(self.indptr, self.indices, self.num_src, weight, *rest)
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:

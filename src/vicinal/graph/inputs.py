@@ -44,8 +44,8 @@ class Inputs(NamedTuple):
         if self.edge_attr is None:
             return blocks, x, None
         edge_attr = moved(take(self.edge_attr, torch.cat(blocks.edges)), device)
-        rows = torch.arange(len(edge_attr), device=device).split([len(e) for e in blocks.edges])
-        return replace(blocks, edges=rows), x, edge_attr
+        rows = np.split(np.arange(len(edge_attr)), np.cumsum(list(map(len, blocks.arcs)))[:-1])
+        return replace(blocks, arcs=tuple(rows), order=None), x, edge_attr
 
     def apart_from(self, nodes: Values) -> "Inputs":
         """The same nodes, without the arcs that start or end at these ones."""

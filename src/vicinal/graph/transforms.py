@@ -76,7 +76,7 @@ def with_self_loops(graph: Graph) -> Graph:
     loop_weight = graph.drawn.loop_weight if graph.drawn else loops.weight
     weight = None if graph.weight is None else joined(graph.weight, loop_weight)
     indices = joined(graph.indices, np.arange(graph.num_dst))
-    rest = None, graph.offsets, graph.parent_degree
+    rest = None, graph.offsets, graph.parent
     return Graph._trusted(indptr, indices, graph.num_src, weight, *rest)
 
 

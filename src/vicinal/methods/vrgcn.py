@@ -5,8 +5,9 @@ import numpy as np
 import torch
 
 from vicinal import nn, scratch
-from vicinal.graph import Inputs, Selection, block
+from vicinal.graph import Inputs
 from vicinal.graph.arrays import Array
+from vicinal.graph.blocks import Cut, full_cut
 from vicinal.graph.inputs import take_features
 from vicinal.graph.sparse import moved
 from vicinal.methods import Method, Recipe, Shape
@@ -45,7 +46,7 @@ def _sampler(
         blocks = neighbours.sample(items, key)
         nodes = blocks.input_nodes.numpy()
         layers = [
-            (Selection(own, nodes[: own.num_src], nodes[:0]), block(graph, nodes[: own.num_dst]))
+            (Cut(own, nodes[: own.num_src], nodes[:0]), full_cut(graph, nodes[: own.num_dst]))
             for own in blocks
         ]
         return Batch(

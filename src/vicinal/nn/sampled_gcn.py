@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from vicinal import ops
-from vicinal.graph import Blocks, Features, Graph, Selection, arrays, gcn_normalised
+from vicinal.graph import Blocks, Features, Graph, arrays, gcn_normalised
 from vicinal.graph.arrays import Array
+from vicinal.graph.blocks import Cut
 from vicinal.graph.inputs import take, take_features
 from vicinal.graph.sparse import dense, moved
 from vicinal.nn.gcn import GCNConv
@@ -89,7 +90,7 @@ class ControlledBatch(NamedTuple):
     """`S X` for the nodes of the first layer; then for each layer, its sampled and whole blocks."""
 
     aggregated: Features
-    layers: list[tuple[Selection, Selection]]
+    layers: list[tuple[Cut, Cut]]
 
 
 class VRGCN(GCN):
@@ -139,7 +140,7 @@ class VRGCN(GCN):
         return out
 
 
-def controlled(drawn: Selection, whole: Selection, h: Tensor, history: Tensor) -> Tensor:
+def controlled(drawn: Cut, whole: Cut, h: Tensor, history: Tensor) -> Tensor:
     """The CV estimate of `S H` for a block's targets. The history then takes the rows of `h`."""
     old, around = (
         moved(dense(take_features(history, part.nodes)), h.device) for part in (drawn, whole)

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from vicinal import ops
 from vicinal.errors import InputError
 from vicinal.graph import Blocks, Features, Graph, Inputs
+from vicinal.graph.inputs import take
 from vicinal.graph.sparse import as_features, dense, first_rows
 from vicinal.graph.transforms import without_arcs
 from vicinal.nn.base import BatchNorm, Conv, Linear
@@ -135,10 +136,9 @@ def steps_of(graph: Graph | Blocks, edge_attr: Tensor | None, layers: int) -> li
         raise InputError(f"The first argument must be a Graph, not {type(graph).__name__}.")
     if len(graph) != layers:
         raise InputError(f"{len(graph)} blocks were given to a stack of {layers} layers.")
-    return [
-        (block, None if edge_attr is None else edge_attr[edges])
-        for block, edges in zip(graph.graphs, graph.edges, strict=True)
-    ]
+    if edge_attr is None:
+        return [(block, None) for block in graph]
+    return [(block, take(edge_attr, rows)) for block, rows in zip(graph, graph.edges, strict=True)]
 
 
 def _convolve(conv: Conv, step: _Step, x: Features) -> Tensor:

@@ -68,7 +68,7 @@ def aggregate(
 
 def aggregate_constant(graph: Graph, x: Tensor) -> Tensor:
     """`aggregate(graph, x)`, remembered if `x` is large and constant. It must not be changed."""
-    used_once = graph.parent_degree is not None
+    used_once = graph.parent is not None
     if x.requires_grad or x.numel() < _KEPT_SIZE or used_once or not backend.fused(x):
         return aggregate(graph, x)
     out = backend.remembered(

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 
 from vicinal import scratch
-from vicinal.graph import Features, Graph, SparseRows, arrays, block, gcn_normalised
+from vicinal.graph import Features, Graph, SparseRows, arrays, gcn_normalised
+from vicinal.graph.blocks import full_cut
 from vicinal.graph.derived import to_scipy
 from vicinal.graph.inputs import take_features
 from vicinal.graph.sparse import matrix_of, moved
@@ -16,7 +17,7 @@ def gcn_aggregated(graph: Graph, x: Features) -> Features:
     """`S X` with GCN's matrix, a chunk of nodes at a time. Sparse features stay sparse."""
 
     def operands(rows: range) -> tuple[Graph, Features]:
-        part, nodes, _ = block(graph, np.arange(rows.start, rows.stop))
+        part, nodes, _ = full_cut(graph, np.arange(rows.start, rows.stop))
         return gcn_normalised(part), take_features(x, nodes)
 
     width = 3 * len(x.values) / len(x) if isinstance(x, SparseRows) else x.shape[1]

@@ -5,9 +5,9 @@ import operator
 import numpy as np
 
 from vicinal.errors import InputError
-from vicinal.graph import Blocks, Graph, Selection
+from vicinal.graph import Blocks, Graph
 from vicinal.graph.arrays import Array, Values
-from vicinal.graph.blocks import checked_targets, expand
+from vicinal.graph.blocks import Cut, checked_targets, expand
 
 Seed = int | np.random.Generator
 
@@ -39,10 +39,11 @@ class BlockSampler:
         sequence = np.random.SeedSequence(self.seed, spawn_key=(key_from(step),))
         keys = (sequence.generate_state(self.layers, np.uint64) >> 1).tolist()
         return expand(
+            self.graph,
             seeds,
             self.layers,
             lambda hop, nodes: self.draw(hop, checked_targets(self.graph, nodes), keys[hop]),
         )
 
-    def draw(self, hop: int, targets: Array, key: int) -> Selection:
+    def draw(self, hop: int, targets: Array, key: int) -> Cut:
         raise NotImplementedError

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vicinal.errors import InputError
-from vicinal.graph import Graph, Selection, arrays, gcn_normalised, mean_normalised
+from vicinal.graph import Graph, arrays, gcn_normalised, mean_normalised
 from vicinal.graph.arrays import Array
-from vicinal.graph.blocks import block, cut
+from vicinal.graph.blocks import Cut, cut, full_cut
 from vicinal.sampling.base import BlockSampler, Seed
 
 _ARCS_AT_ONCE = 1 << 20
@@ -18,12 +18,12 @@ class LayerDraw(NamedTuple):
     """A block, and for each of its sources the times that it was drawn and its place in the draw's
     candidates, which are the sources of the whole block."""
 
-    part: Selection
+    part: Cut
     times: Array
     places: Array
 
 
-def keep_drawn(graph: Graph, whole: Selection, times: Array, expected: Array) -> LayerDraw:
+def keep_drawn(graph: Graph, whole: Cut, times: Array, expected: Array) -> LayerDraw:
     """Keep those arcs of a whole block whose sources were drawn, weighted by `times / expected`."""
     count = whole.graph.num_dst
     factors = np.divide(times, expected, out=np.zeros(len(times)), where=times > 0)
@@ -48,7 +48,7 @@ def column_importance(graph: Graph) -> Array:
     def compute() -> Array:
         squares = np.zeros(graph.num_nodes)
         for rows in arrays.row_ranges(graph.indptr, _ARCS_AT_ONCE):
-            part, nodes, _ = block(graph, np.arange(rows.start, rows.stop))
+            part, nodes, _ = full_cut(graph, np.arange(rows.start, rows.stop))
             matrix = gcn_normalised(part)
             assert matrix.weight is not None
             squares[nodes] += np.bincount(matrix.indices, matrix.weight**2, len(nodes))
@@ -76,8 +76,8 @@ class LayerSampler(BlockSampler):
             raise InputError(f"A layer's size must be at least 1, or -1, not {sizes}.")
         self.sizes, self.nearby, self.importance = list(sizes), nearby, column_importance(graph)
 
-    def draw(self, hop: int, targets: Array, key: int) -> Selection:
-        whole, size = block(self.graph, targets), self.sizes[hop]
+    def draw(self, hop: int, targets: Array, key: int) -> Cut:
+        whole, size = full_cut(self.graph, targets), self.sizes[hop]
         if size < 0:
             return whole
         chance = self.importance[whole.nodes]
@@ -120,8 +120,8 @@ class AdaptiveSampler(BlockSampler):
             raise InputError(f"A layer's size must be at least 1, not {sizes}.")
         self.sizes, self.chance = list(sizes), chance
 
-    def draw(self, hop: int, targets: Array, key: int) -> Selection:
-        whole, size = block(self.graph, targets), self.sizes[hop]
+    def draw(self, hop: int, targets: Array, key: int) -> Cut:
+        whole, size = full_cut(self.graph, targets), self.sizes[hop]
         p = mean_normalised(gcn_normalised(whole.graph))
         assert p.weight is not None
         reach, squared = (np.bincount(p.indices, p.weight**power, p.num_src) for power in (1, 2))

@@ -6,9 +6,9 @@ from typing import Literal, get_args
 
 from vicinal import kernels
 from vicinal.errors import InputError, unknown
-from vicinal.graph import Graph, Selection, arrays
+from vicinal.graph import Graph, arrays
 from vicinal.graph.arrays import Array
-from vicinal.graph.blocks import block, cut
+from vicinal.graph.blocks import Cut, cut, full_cut
 from vicinal.graph.transforms import require_no_negative_weights
 from vicinal.sampling.base import BlockSampler, Seed
 
@@ -56,10 +56,10 @@ class NeighborSampler(BlockSampler):
             graph.weight if weighted else None,
         )
 
-    def draw(self, hop: int, targets: Array, key: int) -> Selection:
+    def draw(self, hop: int, targets: Array, key: int) -> Cut:
         graph, fanout = self.graph, self.fanouts[hop]
         if fanout < 0:
-            return block(graph, targets)
+            return full_cut(graph, targets)
         if self._mode and len(targets) * fanout > arrays.MOST_ITEMS:
             raise InputError("This block would have too many arcs. Use smaller fan-outs.")
         drawn = kernels.cpu.draw_arcs(graph.indptr, self._chance, targets, fanout, self._mode, key)

@@ -6,9 +6,10 @@ import numpy as np
 
 from vicinal import kernels, scratch
 from vicinal.errors import InputError
-from vicinal.graph import Graph, Selection, arrays
+from vicinal.graph import Graph, arrays
 from vicinal.graph.arrays import Array, Values
-from vicinal.graph.blocks import checked_targets, renumbered
+from vicinal.graph.blocks import Cut, checked_targets, renumbered
+from vicinal.graph.graph import Parent
 from vicinal.options import Options, option
 from vicinal.sampling.base import BlockSampler, Seed, key_from
 
@@ -69,10 +70,10 @@ class WalkSampler(BlockSampler):
         super().__init__(graph, layers, seed)
         self.walks = Walks.of(walks)
 
-    def draw(self, hop: int, targets: Array, key: int) -> Selection:
+    def draw(self, hop: int, targets: Array, key: int) -> Cut:
         near = _neighbourhoods(self.graph, targets, self.walks, key)
         arcs = np.arange(near.num_edges)
         nodes, sources = renumbered(self.graph, near.indices, targets, near.indptr, arcs)
-        degree = np.full(len(nodes), 2.0)
+        degree = Parent(np.full(len(nodes), 2.0))
         part = Graph._trusted(near.indptr, sources, len(nodes), near.weight, None, None, degree)
-        return Selection(part, nodes, arcs[:0])
+        return Cut(part, nodes, arcs[:0])
