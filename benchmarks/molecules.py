@@ -1,7 +1,8 @@
 """From a SMILES file to a file of predictions, against chemprop: molecules.py PATH_OF_CHEMPROP.
 
 Both models are trained briefly on ESOL, and have about 320,000 parameters. The molecules are
-Tox21's, each joined to one of a few groups until there are enough.
+Tox21's, each joined to one of a few groups until there are enough. A last argument, `--tenfold`,
+also predicts ten times as many.
 """
 
 import itertools
@@ -18,7 +19,7 @@ import vicinal
 
 COUNT = 100_000
 GROUPS = ["C", "O", "N", "F", "Cl", "CC", "CO", "CN", "N#C", "OC", "NC", "CCC", "CS", "CCO", "FC"]
-MODELS = {"gin": {"hidden": 208}, "mpnn": {"hidden": 80}}
+MODELS = {"gin": {"hidden": 192}, "mpnn": {"hidden": 58}}
 
 
 def molecules(data):
@@ -46,7 +47,7 @@ def main(folder, chemprop):
         model = vicinal.fit(
             esol, target="y", method=method, epochs=2, out=folder / method, **settings
         )
-        for times in (1, 10) if method == "gin" else (1,):
+        for times in (1, 10) if method == "gin" and "--tenfold" in sys.argv else (1,):
             pd.DataFrame({"smiles": smiles * times}).to_csv(source, index=False)
             label = f"`{method}`, {model.describe()['parameters']:,} parameters, {times * COUNT:,} molecules"
             report(

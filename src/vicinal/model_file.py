@@ -21,7 +21,11 @@ FORMAT = 2
 def _checksum(description: str, tensors: dict[str, Tensor]) -> str:
     digest = hashlib.sha256(description.encode())
     for name in sorted(tensors):
-        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().data)
+        digest.update(
+            tensors[name].reshape(-1).view(torch.uint8).numpy().data
+            if tensors[name].numel()
+            else b""
+        )
     return digest.hexdigest()
 
 

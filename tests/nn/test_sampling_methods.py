@@ -12,7 +12,7 @@ from vicinal.graph import Inputs, SparseRows, block, gcn_normalised
 from vicinal.graph.blocks import cut
 from vicinal.graph.sparse import dense
 from vicinal.nn.sampled_gcn import controlled
-from vicinal.ops.constants import gcn_aggregated
+from vicinal.ops import constants
 from vicinal.sampling import AdaptiveSampler, Walks, layers, walk_neighbourhoods
 from vicinal.training.inference import Chunks
 
@@ -35,7 +35,7 @@ def in_whole_graph(matrix, nodes, count):
 def test_features_are_aggregated_in_chunks(form, monkeypatch):
     monkeypatch.setattr(scratch, "most_kept", lambda: 4000)
     graph, x = random_graph(50, 120, weighted=True), features(50, 6).relu()
-    assert_close(dense(gcn_aggregated(graph, form(x))), adjacency(gcn_normalised(graph)) @ x)
+    assert_close(dense(constants.aggregated(graph, form(x))), adjacency(gcn_normalised(graph)) @ x)
 
 
 def test_fastgcn_follows_its_equation():

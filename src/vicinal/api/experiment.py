@@ -1,17 +1,15 @@
 """Data that has been read once, on which any method can be trained with any split."""
 
 import logging
-import zlib
 from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from vicinal.api import batching
+from vicinal.api.job import Job
 from vicinal.api.model import Model
 from vicinal.data.encoding import NO_LABELS, Encoding, Labelled, read_targets
 from vicinal.data.read import read
@@ -19,8 +17,8 @@ from vicinal.data.source import Request, Source
 from vicinal.data.splits import Split, Splitter
 from vicinal.data.targets import Amount, Classes
 from vicinal.errors import InputError, unknown
-from vicinal.graph import Inputs, SparseRows
-from vicinal.graph.arrays import Array, as_array
+from vicinal.graph import Inputs
+from vicinal.graph.arrays import Array
 from vicinal.graph.inputs import take
 from vicinal.graph.transforms import loops_of
 from vicinal.methods import Method, Shape
@@ -29,13 +27,8 @@ from vicinal.tasks import TASKS
 from vicinal.tasks.heads import Heads
 from vicinal.tasks.metrics import Metrics
 from vicinal.text import as_text
-from vicinal.training import History, Objective, train
-from vicinal.training.checkpoints import Checkpoint
-from vicinal.training.inference import every_item
-from vicinal.training.plan import Plan
-from vicinal.training.runtime import Machine, progress_bar, seeded
-from vicinal.training.supervised import Supervised
-from vicinal.training.walk_pairs import WalkPairs
+from vicinal.training import History
+from vicinal.training.runtime import Machine
 
 log = logging.getLogger(__name__)
 
@@ -127,8 +120,10 @@ class Experiment:
         checkpoints: Path | None = None,
     ) -> Trained:
         """With a folder for `checkpoints`, training goes on from one that is there."""
-        supervised, device, team = bool(self.labelled.targets), machine.device, machine.team
-        options, schedule = method.configure(self.task, settings, supervised)
+        targets = self.labelled.targets
+        options, schedule = method.configure(self.task, settings, bool(targets))
+        if method.needs_classes and [type(target) for target in targets] != [Classes]:
+            raise InputError(f"{method.name} needs one target, of classes. For others, use gcn.")
         encoding, inputs = self.encoded(
             split,
             use_edges=method.edge_features and options.reads_edges,
@@ -136,50 +131,35 @@ class Experiment:
             normalise_rows=schedule.normalise_rows,
         )
         if announce:
-            log.info(as_text(describe(self.source, encoding, split if supervised else None)))
+            log.info(as_text(describe(self.source, encoding, split if targets else None)))
         heads, options = Heads(encoding.targets), options.settled(inputs, self.task)
         edge_width = 0 if inputs.edge_attr is None else inputs.edge_attr.shape[1]
         shape = Shape(inputs.x.shape[1], heads.width, edge_width, self.task, encoding.positions)
-        data = _digest(inputs, split, self.labelled.values) if checkpoints or team.size > 1 else ""
-        with seeded(seed, device):
-            network = method.build(shape, options).to(device, torch.float32)
-            plan = Plan.of(method.name, network, inputs, self.task, machine)
-            inputs = (
-                inputs.to(device) if schedule.batching == "full" else plan.placed(inputs, device)
-            )
-            prepared = network.prepare(inputs)
-            batches = batching.choose(
-                method, options, schedule, [name.replace("-", "_") for name in settings],
-                network=network, inputs=inputs, prepared=prepared, task=self.task, plan=plan,
-                train_count=len(split.train), held_out=self.labelled.held_out(split), machine=machine,
-            )  # fmt: skip
-            sampler, watcher, schedule, summary = batches
-            if announce:
-                log.info(f"training: {method.name}, on {summary}")
-            job = {"method": method.name, **asdict(options), **asdict(schedule), "seed": seed}
-            job |= {"data": data, "workers": team.size, "device": device.type}
-            job |= {
-                "batches": f"{batches.kind}, {sampler.size}",
-                "exact validation": not watcher.random,
-            }
-            team.require_agreement(job)
-            objective: Objective = (
-                Supervised(heads, self.labelled.values, split, sampler, watcher, team)
-                if supervised
-                else WalkPairs(inputs.graph, sampler, seed, team)
-            )
-            checkpoint = Checkpoint(checkpoints, method.name, job, team) if checkpoints else None
-            with progress_bar(method.name, schedule.epochs, progress and team.leads) as on_epoch:
-                history = train(network, objective, schedule, seed, on_epoch, team, checkpoint)
-        count = self.source.items.length
-        outputs = every_item(network, prepared, self.task, count, plan, machine, embed=False)
-        model = Model(method.name, shape, options, schedule, encoding, network)
+        job = Job(
+            method=method,
+            options=options,
+            schedule=schedule,
+            chosen=[name.replace("-", "_") for name in settings],
+            shape=shape,
+            inputs=inputs,
+            count=self.source.items.length,
+            heads=heads,
+            values=self.labelled.values,
+            split=split,
+            held_out=self.labelled.held_out(split),
+            seed=seed,
+            machine=machine,
+        )
+        if method.teacher:
+            job = job.taught(progress, checkpoints)
+        network, history, batching, outputs = job.run(progress, announce, checkpoints)
+        model = Model(method.name, shape, options, batching.schedule, encoding, network)
         model.metrics = self.scores(
             heads, lambda items: heads.estimates(take(outputs, items)), split
         )
-        if not supervised:
+        if not targets:
             model.metrics["validation"] = {"loss": history.validation[history.best_epoch - 1].loss}
-        return Trained(model, history, outputs, batches.kind)
+        return Trained(model, history, outputs, batching.kind)
 
     def scores(
         self, heads: Heads, estimates: Callable[[Array], list[Array]], split: Split
@@ -188,19 +168,6 @@ class Experiment:
             part: heads.metrics(estimates(items), [y[items] for y in self.labelled.values])
             for part, items in (("validation", split.validation), ("test", split.test))
         }
-
-
-def _digest(inputs: Inputs, split: Split, values: list[Array]) -> str:
-    """A checksum of all the data that training sees."""
-    graph, x, edge_attr = inputs
-    features = (x.indptr, x.indices, x.values) if isinstance(x, SparseRows) else (x,)
-    total = 0
-    for each in (graph.indptr, graph.indices, graph.weight, *features, edge_attr, *split, *values):
-        if each is not None:
-            total = zlib.crc32(
-                np.ascontiguousarray(as_array(each)).reshape(-1).view(np.uint8).data, total
-            )
-    return f"{total:08x}"
 
 
 def describe(source: Source, encoding: Encoding, split: Split | None) -> dict[str, Any]:

@@ -19,6 +19,8 @@ from vicinal.training.runtime import using_machine
 
 log = logging.getLogger(__name__)
 
+_FEW_LABELS_TEST = 1000
+
 
 def reproduce(
     method: str,
@@ -49,7 +51,8 @@ def reproduce(
             if trained.history.interrupted:
                 raise KeyboardInterrupt
             for part, own in scores.items():
-                own.append(unit * trained.model.metrics[part][recipe.metric])
+                if found := trained.model.metrics[part]:
+                    own.append(unit * found[recipe.metric])
             tests.append(trained.model.metrics["test"])
             log.info(f"Run {len(scores['test'])}: {recipe.metric} {scores['test'][-1]:.4g}")
     return {
@@ -67,7 +70,7 @@ def reproduce(
             for name in tests[0]
             if name.endswith(f"/{recipe.metric}")
         },
-        "validation_mean": float(np.mean(scores["validation"])),
+        "validation_mean": float(np.mean(scores["validation"])) if scores["validation"] else None,
         "settings": settings,
         "seconds": round(time.perf_counter() - started, 1),
     }
@@ -95,6 +98,8 @@ def _runs(experiment: Experiment, recipe: Recipe, seeds: int) -> Iterator[tuple[
             yield from ((seed, split) for split in experiment.folds(int(size), seed))
         elif kind == "public":
             yield seed, experiment.split(seed)
+        elif kind == "few":
+            yield seed, experiment.splitter.few(seed, float(size), _FEW_LABELS_TEST)
         elif kind == "full":
             _, *held = experiment.split(seed)
             yield seed, Split(np.setdiff1d(experiment.labelled.items, np.concatenate(held)), *held)

@@ -84,6 +84,10 @@ def _file(path: str, folder: str, sha256: str, targets: tuple[str, ...] = ()) ->
     return Dataset(path, (path,), _GITHUB + folder, sha256, targets)
 
 
+def _by_hand(path: str) -> Dataset:
+    return Dataset(path, (path,), "", "")
+
+
 DATASETS = {
     "cora": _planetoid("cora", "504967a19af14af1c7fda27fa8369c6878a57ad6a5d052c512e753f3234d1150"),
     "citeseer": _planetoid(
@@ -170,6 +174,9 @@ DATASETS = {
         "yandex-research/heterophilous-graphs/raw/main/data/",
         "bf46f07e1fb5249280447e5fe3100f3e82fc4b93ad1e13ffcfdec924b6ac0bb5",
     ),
+    # From github.com/shchur/gnn-benchmark, for whose files there is no checksum here.
+    "photo": _by_hand("gnn_benchmark/amazon_electronics_photo.npz"),
+    "coauthor-cs": _by_hand("gnn_benchmark/ms_academic_cs.npz"),
     # A table of SMILES and targets, cut from qm9pack; it has no address of its own.
     "qm9": Dataset(
         "qm9/qm9_targets.csv.gz",

@@ -98,6 +98,16 @@ class Splitter:
         share = share or held_out_share(len(self.items))
         return Split(*self._deal(self.items, [1 - 2 * share, share, share], seed))
 
+    def few(self, seed: int, share: float, test: int) -> Split:
+        """A share of the items, the same number from each stratum, and no validation items."""
+        shuffled = np.random.default_rng(seed).permutation(self.items)
+        strata, kinds = self.strata[shuffled], np.unique(self.strata[shuffled])
+        each = max(1, round(share * len(shuffled) / len(kinds)))
+        chosen = np.concatenate([np.flatnonzero(strata == kind)[:each] for kind in kinds])
+        return Split(
+            np.sort(shuffled[chosen]), shuffled[:0], np.sort(np.delete(shuffled, chosen)[:test])
+        )
+
     def given(self, parts: Array, seed: int) -> Split:
         """The user's split. If it has no validation rows, they are drawn from its training rows."""
         train, validation, test = (self.items[parts[self.items] == part] for part in range(3))

@@ -5,6 +5,7 @@ from vicinal.graph.blocks import Blocks, block, full_blocks
 from vicinal.graph.graph import Graph
 from vicinal.graph.inputs import Inputs
 from vicinal.graph.sparse import Features, SparseRows
+from vicinal.graph.spectra import eigenbasis, smoothing
 from vicinal.graph.transforms import (
     gcn_normalised,
     mean_normalised,
@@ -13,6 +14,7 @@ from vicinal.graph.transforms import (
     unweighted,
     with_self_loops,
 )
+from vicinal.graph.wl import wl_features, wl_kernel, wl_test
 
 __all__ = [
     "Blocks",
@@ -23,13 +25,18 @@ __all__ = [
     "SparseRows",
     "batch",
     "block",
+    "eigenbasis",
     "full_blocks",
     "gcn_normalised",
     "mean_normalised",
     "merge_edges",
     "select",
+    "smoothing",
     "to_undirected",
     "unbatch",
     "unweighted",
     "with_self_loops",
+    "wl_features",
+    "wl_kernel",
+    "wl_test",
 ]

@@ -1,5 +1,6 @@
 """Graphs derived from a graph. Those that layers use are cached on the graph they came from."""
 
+import inspect
 from collections.abc import Callable
 from functools import wraps
 from typing import NamedTuple
@@ -108,6 +109,13 @@ def gcn_normalised(graph: Graph) -> Graph:
     """`(D + I)^-1/2 (A + I) (D + I)^-1/2`, with in-degrees for `D`, and `0^-1/2 = 0`."""
     require_no_negative_weights(graph)
     return scaled_at_ends(with_self_loops(graph), inverse_root(looped_degree(graph)))
+
+
+def as_gcn_matrix(graph: Graph) -> Graph:
+    """A graph on which `GCNConv` multiplies by these weights, adding no loops and no scaling."""
+    twin = graph._with_weights(graph.weight)
+    twin.derived(inspect.unwrap(gcn_normalised), lambda: graph)
+    return twin
 
 
 def scaled_at_ends(graph: Graph, scale: Array) -> Graph:

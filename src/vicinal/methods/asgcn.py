@@ -11,7 +11,7 @@ from vicinal.graph.sparse import moved
 from vicinal.methods import Method, Recipe, Shape
 from vicinal.methods.fastgcn import FULL, SampledGCNOptions
 from vicinal.nn.sampled_gcn import AdaptiveBatch
-from vicinal.ops.constants import gcn_aggregated
+from vicinal.ops import constants
 from vicinal.options import option
 from vicinal.sampling import AdaptiveSampler
 from vicinal.tasks import Batch
@@ -44,7 +44,7 @@ def _sampler(
 
     graph, exact = inputs.graph, options.exact_first
     layers = AdaptiveSampler(graph, [options.samples] * (options.layers - exact), chance=chance)
-    first = Inputs(graph, gcn_aggregated(graph, inputs.x) if exact else inputs.x)
+    first = Inputs(graph, constants.aggregated(graph, inputs.x) if exact else inputs.x)
 
     def draw(items: Array, key: int) -> Batch:
         blocks = layers.sample(items, key)

@@ -8,7 +8,7 @@ from vicinal.graph import Inputs
 from vicinal.graph.arrays import Array
 from vicinal.graph.blocks import after_aggregation
 from vicinal.methods import Method, MethodOptions, Recipe
-from vicinal.ops.constants import gcn_aggregated
+from vicinal.ops import constants
 from vicinal.options import option
 from vicinal.sampling import LayerSampler
 from vicinal.tasks import Batch
@@ -40,7 +40,7 @@ def _sampler(
     layers = LayerSampler(
         inputs.graph, [options.samples] * (options.layers - 1), nearby=options.nearby
     )
-    aggregated = Inputs(inputs.graph, gcn_aggregated(inputs.graph, inputs.x))
+    aggregated = Inputs(inputs.graph, constants.aggregated(inputs.graph, inputs.x))
 
     def draw(items: Array, key: int) -> Batch:
         return Batch(aggregated.around(after_aggregation(layers.sample(items, key)), device), items)

@@ -9,6 +9,7 @@ from vicinal.methods import (
     StackedOptions,
     stacked,
 )
+from vicinal.methods.protocols import tuned
 from vicinal.nn import GATConv
 from vicinal.options import option
 
@@ -49,5 +50,16 @@ METHOD = Method(
     recipes=(
         Recipe("cora", 83.0, "public split, 100 runs", _CITATION),
         Recipe("citeseer", 72.5, "public split, 100 runs", _CITATION),
+        tuned(
+            "coauthor-cs",
+            96.21,
+            layers=1,
+            hidden=256,
+            heads=1,
+            dropout=0.3,
+            lr=0.001,
+            weight_decay=5e-4,
+            epochs=1500,
+        ),
     ),
 )

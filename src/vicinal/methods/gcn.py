@@ -9,6 +9,7 @@ from vicinal.methods import (
     StackedOptions,
     stacked,
 )
+from vicinal.methods.protocols import FEW_LABELS, tuned
 from vicinal.nn import GCNConv
 from vicinal.options import option
 
@@ -34,6 +35,7 @@ CITATION = {
     "patience": 200,
 }
 """The paper's settings, but keeping the epoch of least validation loss rather than the last."""
+_PLAIN = CITATION | {"bias": False}
 
 METHOD = Method(
     name="gcn",
@@ -42,8 +44,21 @@ METHOD = Method(
     options=GCNOptions,
     build=stacked(_conv),
     defaults={"node": NODE_DEFAULTS, "graph": GRAPH_DEFAULTS},
-    recipes=tuple(
-        Recipe(dataset, paper, "public split, 100 runs", CITATION | {"bias": False})
-        for dataset, paper in (("cora", 81.5), ("citeseer", 70.3), ("pubmed", 79.0))
+    recipes=(
+        *(
+            Recipe(dataset, paper, "public split, 100 runs", _PLAIN)
+            for dataset, paper in (("cora", 81.5), ("citeseer", 70.3), ("pubmed", 79.0))
+        ),
+        Recipe("cora", 56.9, f"{FEW_LABELS} (unconfirmed)", _PLAIN, "few:0.01", name="cora-few"),
+        tuned(
+            "minesweeper",
+            97.86,
+            layers=12,
+            hidden=64,
+            dropout=0.2,
+            norm="batch",
+            weight_decay=0,
+            epochs=1000,
+        ),
     ),
 )

@@ -12,10 +12,12 @@ import torch
 
 import vicinal.methods
 from vicinal.errors import InputError, listing, unknown
-from vicinal.graph import Inputs
+from vicinal.graph import Graph, Inputs
+from vicinal.graph.arrays import Array
 from vicinal.nn import Network
 from vicinal.options import Options
 from vicinal.training import Sampler, Schedule
+from vicinal.training.supervised import Supervised
 
 Settings = Mapping[str, Any]
 
@@ -60,6 +62,7 @@ class Recipe:
         paper: The published figure, in percent for accuracy and AUC; None if there is none.
         protocol: How that figure was obtained.
         split: `public`; `full`, which trains on all but its validation and test nodes;
+            `few:SHARE`, with that share labelled, 1,000 for test and none for validation;
             `folds:COUNT`; or `random:SHARE` with that share for validation and again
             for test. A seed runs every fold.
         every: Use only every so many rows of a molecule table.
@@ -89,6 +92,12 @@ class Method:
         unsupervised: The defaults for learning node embeddings without a target, if it can.
         sampler: Makes its own sampler of nodes, or None for the usual one, from the options, the
             network, the prepared inputs, the device and the batch size.
+        solver: Fits the network in place of the training loop, from the options, the network, the
+            inputs and the objective.
+        teacher: Labels more nodes before training, from the options, the graph, each item's class
+            as in `vicinal.training.pseudo_labels`, and a call that trains the method without this
+            step and gives its probabilities. It returns the classes with those added.
+        needs_classes: Whether the target must be one column of classes.
         exemptions: Shared checks that do not apply, each with its reason.
     """
 
@@ -101,6 +110,9 @@ class Method:
     edge_features: bool = False
     unsupervised: Settings | None = None
     sampler: Callable[[Any, Any, Inputs, torch.device, int], Sampler | None] | None = None
+    solver: Callable[[Any, Any, Inputs, Supervised], None] | None = None
+    teacher: Callable[[Any, Graph, Array, Callable[[], Array]], Array] | None = None
+    needs_classes: bool = False
     recipes: tuple[Recipe, ...] = ()
     exemptions: Mapping[str, str] = field(default_factory=dict)
 

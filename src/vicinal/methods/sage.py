@@ -11,6 +11,7 @@ from vicinal.methods import (
     stacked,
 )
 from vicinal.methods.gcn import CITATION
+from vicinal.methods.protocols import tuned
 from vicinal.nn import Network, SAGEConv
 from vicinal.nn.sage import Aggregator, UnitRows
 from vicinal.options import option
@@ -51,6 +52,16 @@ METHOD = Method(
     },
     recipes=(
         Recipe("cora", None, "the paper has no figure for Cora", CITATION | {"decayed": "all"}),
+        tuned(
+            "photo",
+            96.78,
+            layers=6,
+            hidden=64,
+            dropout=0.2,
+            lr=0.001,
+            weight_decay=5e-5,
+            epochs=1000,
+        ),
     ),
     defaults={"node": NODE_DEFAULTS, "graph": GRAPH_DEFAULTS},
 )

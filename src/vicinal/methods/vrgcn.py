@@ -13,7 +13,7 @@ from vicinal.graph.sparse import moved
 from vicinal.methods import Method, Recipe, Shape
 from vicinal.methods.fastgcn import SampledGCNOptions
 from vicinal.nn.sampled_gcn import ControlledBatch
-from vicinal.ops.constants import gcn_aggregated
+from vicinal.ops import constants
 from vicinal.options import option
 from vicinal.sampling import NeighborSampler
 from vicinal.tasks import Batch
@@ -37,7 +37,7 @@ def _sampler(
 ) -> Sampler:
     graph, hops = inputs.graph, options.layers - 1
     neighbours = NeighborSampler(graph, [options.neighbours - 1] * hops)
-    aggregated, shape = gcn_aggregated(graph, inputs.x), (graph.num_nodes, options.hidden)
+    aggregated, shape = constants.aggregated(graph, inputs.x), (graph.num_nodes, options.hidden)
     network.remember(
         [torch.from_numpy(scratch.zeros(shape, np.float32, hops)) for _ in range(hops)]
     )

@@ -1,7 +1,10 @@
 """Layers, readouts, whole models and the stack, as ordinary PyTorch modules."""
 
 from vicinal.nn.base import BatchNorm, Conv, Dropout, Linear
+from vicinal.nn.cayleynet import CayleyConv
+from vicinal.nn.chebnet import ChebConv
 from vicinal.nn.dcnn import DCNN, PowerConv
+from vicinal.nn.dgcn import DGCN
 from vicinal.nn.diffpool import DiffPool, diff_pool
 from vicinal.nn.ecc import ECConv, EdgeNetwork
 from vicinal.nn.gaan import GaANConv
@@ -10,6 +13,8 @@ from vicinal.nn.gcn import GCNConv
 from vicinal.nn.gin import GINConv
 from vicinal.nn.graph_level import Coarsened, GraphLevel, cluster_pool, tree_pool
 from vicinal.nn.graph_net import EncodeProcessDecode, GraphNetBlock
+from vicinal.nn.gwnn import WaveletConv
+from vicinal.nn.jumps import JumpingKnowledge
 from vicinal.nn.lgcn import LGCL, LGCN
 from vicinal.nn.lgnn import LGNN
 from vicinal.nn.monet import MoNetConv
@@ -17,6 +22,7 @@ from vicinal.nn.mpnn import MPNN, GilmerMPNN, GRUUpdate, MessagePassing
 from vicinal.nn.network import Network, Preprocessed
 from vicinal.nn.neural_fp import FingerprintConv, NeuralFingerprint
 from vicinal.nn.nodewise import NodewiseLinear
+from vicinal.nn.pagerank import APPNP, PPNP, Propagated
 from vicinal.nn.patchy_san import PatchySan
 from vicinal.nn.pinsage import PinSage, PinSageConv
 from vicinal.nn.readouts import (
@@ -31,21 +37,31 @@ from vicinal.nn.readouts import (
 )
 from vicinal.nn.sage import SAGEConv
 from vicinal.nn.sampled_gcn import ASGCN, GCN, VRGCN
+from vicinal.nn.smoothing import GFNN, SGC, LaplacianSmoothing, dirichlet_energy
 from vicinal.nn.sortpool import DGCNN
+from vicinal.nn.spectral_cnn import SpectralBasis, SpectralConv
 from vicinal.nn.stack import Stack, StackOptions
 from vicinal.nn.weave import Weave, WeaveModule
+from vicinal.nn.wl import WLKernelModel
 
 __all__ = [
+    "APPNP",
     "ASGCN",
     "DCNN",
+    "DGCN",
     "DGCNN",
     "GCN",
+    "GFNN",
     "LGCL",
     "LGCN",
     "LGNN",
     "MPNN",
+    "PPNP",
+    "SGC",
     "VRGCN",
     "BatchNorm",
+    "CayleyConv",
+    "ChebConv",
     "Coarsened",
     "Conv",
     "DiffPool",
@@ -65,6 +81,8 @@ __all__ = [
     "GilmerMPNN",
     "GraphLevel",
     "GraphNetBlock",
+    "JumpingKnowledge",
+    "LaplacianSmoothing",
     "Linear",
     "MessagePassing",
     "MoNetConv",
@@ -77,16 +95,22 @@ __all__ = [
     "Pool",
     "PowerConv",
     "Preprocessed",
+    "Propagated",
     "Readout",
     "SAGEConv",
     "Set2Set",
     "SortPool",
+    "SpectralBasis",
+    "SpectralConv",
     "Stack",
     "StackOptions",
     "VirtualNode",
+    "WLKernelModel",
+    "WaveletConv",
     "Weave",
     "WeaveModule",
     "cluster_pool",
     "diff_pool",
+    "dirichlet_energy",
     "tree_pool",
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from vicinal import ops
 from vicinal.errors import InputError
 from vicinal.graph import Features, Graph
+from vicinal.graph.arrays import Array
 from vicinal.graph.sparse import is_sparse
 from vicinal.ops.aggregation import aggregate_constant
 from vicinal.ops.gin import NormedLayer
@@ -21,12 +22,32 @@ class Conv(nn.Module):
     A layer that does not use edge features ignores `edge_attr`. A stack gives `SparseRows` only
     to a layer that sets `sparse_input`; any other gets a dense tensor. A layer that ends in batch
     normalisation and ReLU of its own sets `activated`, and the stack adds no second pair. One that
-    never looks at the arcs clears `reads_graph`.
+    never looks at the arcs clears `reads_graph`, and one that reaches past a node's neighbours, and
+    so cannot run on blocks, clears `local`.
     """
 
     sparse_input: ClassVar[bool] = False
     reads_graph: ClassVar[bool] = True
+    local: ClassVar[bool] = True
     activated = False
+
+
+class Fitted(nn.Module):
+    """Its own tensors take their shapes from data, and so from a state that is loaded."""
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        for name, own in (
+            *self.named_parameters(recurse=False),
+            *self.named_buffers(recurse=False),
+        ):
+            if prefix + name in state and state[prefix + name].shape != own.shape:
+                own.data = own.new_empty(state[prefix + name].shape)
+        super()._load_from_state_dict(state, prefix, *rest)
+
+    def fill(self, name: str, values: Array) -> None:
+        own = getattr(self, name)
+        with torch.inference_mode(False):
+            own.data = torch.tensor(values, dtype=own.dtype, device=own.device)
 
 
 class Linear(nn.Linear):
@@ -84,17 +105,24 @@ def zero_bias(width: int, wanted: bool) -> nn.Parameter | None:
     return nn.Parameter(torch.zeros(width)) if wanted else None
 
 
-def propagate(graph: Graph, x: Features, weight: Tensor, add: Tensor | None = None) -> Tensor:
-    """`A X W^T + add`, multiplied in the order that gathers the fewest columns."""
+def _is_constant(x: Tensor) -> bool:
+    return torch.is_grad_enabled() and not x.requires_grad
+
+
+def gathers_less_before(x: Features, weight: Tensor) -> bool:
+    """Whether to aggregate `x` before multiplying it by this weight, rather than after."""
     outputs, inputs = weight.shape
-    if isinstance(x, Tensor) and not is_sparse(x):
-        # Aggregating constant features first spares the backward pass its aggregation.
-        spared = torch.is_grad_enabled() and not x.requires_grad
-        # In a block, it also leaves far fewer rows to multiply.
-        if inputs < outputs * (2 if spared else 1) or graph.num_src > 2 * graph.num_dst:
-            return ops.linear(
-                (aggregate_constant if spared else ops.aggregate)(graph, x), weight, add
-            )
+    # Aggregating constant features first spares the backward pass its aggregation.
+    return isinstance(x, Tensor) and not is_sparse(x) and inputs < outputs * (1 + _is_constant(x))
+
+
+def propagate(graph: Graph, x: Features, weight: Tensor, add: Tensor | None = None) -> Tensor:
+    """`A X W^T + add`, multiplied in the order that costs least."""
+    # In a block, aggregating first leaves far fewer rows to multiply.
+    shrinks = graph.num_src > 2 * graph.num_dst and not is_sparse(x)
+    if isinstance(x, Tensor) and (shrinks or gathers_less_before(x, weight)):
+        total = (aggregate_constant if _is_constant(x) else ops.aggregate)(graph, x)
+        return ops.linear(total, weight, add)
     return ops.aggregate(graph, ops.linear(x, weight), add=add)
 
 

@@ -1,18 +1,14 @@
 """Atwood and Towsley 2016, "Diffusion-Convolutional Neural Networks"."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 
 from vicinal import ops
-from vicinal.graph import Features, Graph, Inputs, SparseRows, arrays, mean_normalised
-from vicinal.graph.arrays import Values
+from vicinal.graph import Features, Graph, Inputs, SparseRows, mean_normalised
 from vicinal.graph.derived import require_room, to_scipy
-from vicinal.graph.inputs import take
-from vicinal.graph.sparse import dense
+from vicinal.graph.sparse import dense, matrix_of
 from vicinal.nn.base import Conv, Dropout, Linear, glorot, zero_bias
-from vicinal.nn.network import Preprocessed
+from vicinal.nn.network import ItemRows, Preprocessed
 
 
 def diffuse(graph: Graph, x: Features, hops: int) -> Features:
@@ -26,7 +22,7 @@ def diffuse(graph: Graph, x: Features, hops: int) -> Features:
     import scipy.sparse as sp
 
     step = to_scipy(mean_normalised(graph))
-    terms = [sp.csr_array((arrays.as_array(x.values), x.indices, x.indptr), x.shape, copy=True)]
+    terms = [matrix_of(x)]
     for _ in range(hops):
         require_room(
             np.minimum((step != 0) @ np.diff(terms[-1].indptr), x.width).sum(), "The diffusion"
@@ -51,13 +47,6 @@ class DiffusionHead(nn.Module):
     def forward(self, diffused: Tensor) -> Tensor:
         out = self.dense(self.dropout((self.weight * diffused).tanh()))
         return out.tanh() if self.bounded else out
-
-
-class _Rows(NamedTuple):
-    x: Features
-
-    def select(self, members: Values) -> "_Rows":
-        return _Rows(take(self.x, members) if isinstance(self.x, Tensor) else self.x[members])
 
 
 class Diffusion(Preprocessed):
@@ -91,17 +80,17 @@ class DCNN(Preprocessed):
         self.hops, self.width = hops, (hops + 1) * in_width
         self.head = DiffusionHead(self.width, out_width, bounded, dropout)
 
-    def prepare(self, inputs: Inputs) -> _Rows:
-        return _Rows(diffuse(inputs.graph, inputs.x, self.hops))
+    def prepare(self, inputs: Inputs) -> ItemRows:
+        return ItemRows(diffuse(inputs.graph, inputs.x, self.hops))
 
-    def embedding_of(self, prepared: _Rows) -> Tensor:
+    def embedding_of(self, prepared: ItemRows) -> Tensor:
         return dense(prepared.x)
 
 
 class PowerConv(Conv):
     """The power layer, `out = P^hops X W^T + b`, on a whole graph."""
 
-    sparse_input = True
+    sparse_input, local = True, False
 
     def __init__(self, in_width: int, out_width: int, hops: int = 2, bias: bool = True) -> None:
         super().__init__()

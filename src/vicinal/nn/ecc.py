@@ -89,7 +89,7 @@ def group_edges(graph: Graph, edge_attr: Tensor, both_ways: bool = False) -> Gro
         first, edges = group()
     else:
         words = np.ascontiguousarray(values).view(np.float32)
-        first, edges = remembered(graph, (group_edges, both_ways), words, group)
+        first, edges = remembered(graph, (group_edges, both_ways), [words], group)
     return None if edges is None else Grouped(take(edge_attr, first), edges)
 
 

@@ -1,13 +1,14 @@
 """What a task needs from a model."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from torch import Tensor, nn
 
 from vicinal.errors import InputError
 from vicinal.graph import Blocks, Features, Graph, Inputs
-from vicinal.graph.inputs import Batchable
+from vicinal.graph.arrays import Values
+from vicinal.graph.inputs import Batchable, take_features
 from vicinal.graph.sparse import as_features
 from vicinal.nn.base import mlp
 
@@ -56,6 +57,12 @@ class Network(nn.Module):
         return self.embed(*prepared)
 
 
+def whole(network: Network, graph: Graph | Blocks) -> Graph:
+    if not isinstance(graph, Graph):
+        raise InputError(f"{type(network).__name__} takes a whole graph or a batch, not blocks.")
+    return graph
+
+
 class Preprocessed(Network):
     """A network that works on what `prepare` makes: `head` of `embedding_of` that."""
 
@@ -65,15 +72,24 @@ class Preprocessed(Network):
         return self.head(self.embed(graph, x, edge_attr))
 
     def embed(self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None) -> Tensor:
-        if not isinstance(graph, Graph):
-            raise InputError(f"{type(self).__name__} takes a whole graph or a batch, not blocks.")
-        return self.embedding_of(self.prepare(Inputs(graph, as_features(x), edge_attr)))
+        return self.embedding_of(
+            self.prepare(Inputs(whole(self, graph), as_features(x), edge_attr))
+        )
 
     def outputs_of(self, prepared: Any) -> Tensor:
         return self.head(self.embedding_of(prepared))
 
     def embedding_of(self, prepared: Any) -> Tensor:
         raise NotImplementedError
+
+
+class ItemRows(NamedTuple):
+    """What an itemwise network prepares: a row for each item."""
+
+    x: Features
+
+    def select(self, members: Values) -> "ItemRows":
+        return ItemRows(take_features(self.x, members))
 
 
 def output_layer(width: int, out_width: int | None, dropout: float = 0.0) -> nn.Module:

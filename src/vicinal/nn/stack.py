@@ -16,7 +16,9 @@ from vicinal.graph.inputs import take
 from vicinal.graph.sparse import as_features, dense, first_rows
 from vicinal.graph.transforms import without_arcs
 from vicinal.nn.base import BatchNorm, Conv, Linear
+from vicinal.nn.jumps import JumpingKnowledge
 from vicinal.nn.network import Network, Sweep
+from vicinal.nn.tied import Tied
 from vicinal.ops.activation import Activation
 from vicinal.options import Options, option
 
@@ -31,12 +33,16 @@ class StackOptions(Options):
     norm: Literal["none", "batch", "layer", "l2"] = option(
         "none", "batch or layer normalisation before the activation, or unit rows after it"
     )
-    residual: Literal["none", "identity", "linear"] = option(
+    residual: Literal["none", "identity", "linear", "gated"] = option(
         "none",
-        "add a layer's input after the activation where widths agree, or a map of it before",
+        "where widths agree, add a layer's input after the activation, or mix the two by a gate; "
+        "or add a map of the input before it",
     )
-    jump: Literal["none", "concat"] = option("none", "also pass earlier layers to the output")
+    jump: Literal["none", "concat", "max", "lstm"] = option(
+        "none", "also pass earlier layers to the output"
+    )
     jump_input: bool = option(False, "count the input features among the layers that jump")
+    input_layer: bool = option(False, "start with a linear layer to `hidden`, and dropout")
     head: bool = option(False, "make every convolution hidden, and end in a linear layer")
 
 
@@ -58,18 +64,29 @@ class Stack(Network):
         self, make_conv: MakeConv, in_width: int, out_width: int | None, options: StackOptions
     ) -> None:
         super().__init__()
-        self.options, self.blocks = options, options.layers
+        self.options, self.first = options, None
+        if options.input_layer:
+            self.first, in_width = Linear(in_width, options.hidden), options.hidden
         ends_in_conv = out_width is not None and not options.head and options.jump == "none"
         widths = [in_width] + [options.hidden] * (options.layers - ends_in_conv)
-        self.hidden = nn.ModuleList(
-            _Hidden(make_conv(width, options.hidden, False), width, options)
-            for width in widths[:-1]
-        )
+        self.hidden = nn.ModuleList(_Hidden(make_conv, width, options) for width in widths[:-1])
         self.width = widths[-1]
         if options.jump == "concat":
             self.width = sum(widths if options.jump_input else widths[1:])
+        self.jump = self.input_jump = None
+        if options.jump != "none":
+            self.jump = JumpingKnowledge(
+                options.jump, self.width, options.layers + options.jump_input
+            )
+            if options.jump != "concat" and options.jump_input and in_width != self.width:
+                self.input_jump = Linear(in_width, self.width)
         self.last = make_conv(self.width, out_width, True) if out_width and ends_in_conv else None
         self.head = Linear(self.width, out_width) if out_width and not ends_in_conv else None
+        self.blocks = options.layers * all(conv.local for conv in self._convs)
+
+    @property
+    def _convs(self) -> list[Conv]:
+        return [module for module in self.modules() if isinstance(module, Conv)]
 
     def forward(
         self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None
@@ -88,7 +105,10 @@ class Stack(Network):
         return dense(first_rows(self._encode(steps, x), steps[-1][0].num_dst))
 
     def prepare(self, inputs: Inputs) -> Inputs:
-        if any(conv.reads_graph for conv in self.modules() if isinstance(conv, Conv)):
+        for module in self.modules():
+            if isinstance(module, Tied):
+                module.bind(inputs.graph)
+        if any(conv.reads_graph for conv in self._convs):
             return inputs
         return Inputs(without_arcs(inputs.graph), inputs.x)
 
@@ -98,6 +118,7 @@ class Stack(Network):
             return self._finish(step, x) if layer is self.last else layer(step, x)
 
         jumps = self.options.jump != "none"
+        x = x if self.first is None else sweep.along(self.first, x)
         states = [x] if jumps and self.options.jump_input else []
         for layer in self.hidden:
             x = sweep.across(partial(evaluated, layer), x)
@@ -108,14 +129,17 @@ class Stack(Network):
         return sweep.along(lambda *rows: finish(self._jumped(rows)), *(states or [x]))
 
     def _jumped(self, states: Sequence[Features]) -> Features:
-        if len(states) == 1:
-            return states[0]
-        return torch.cat([dense(first_rows(state, states[-1].shape[0])) for state in states], dim=1)
+        if self.jump is None:
+            return states[-1]
+        first, *others = (first_rows(state, states[-1].shape[0]) for state in states)
+        first = first if self.input_jump is None else self.input_jump(first)
+        return self.jump(list(map(dense, (first, *others))))
 
     def _encode(self, steps: list[_Step], x: Features) -> Features:
         options = self.options
         x = ops.dropout(as_features(x), options.input_dropout if self.training else 0)
         rate = options.dropout if self.training else 0
+        x = x if self.first is None else ops.dropout(self.first(x), rate)
         jumps = options.jump != "none"
         states = [x] if jumps and options.jump_input else []
         convs = [layer.conv for layer in self.hidden]
@@ -147,13 +171,16 @@ def _convolve(conv: Conv, step: _Step, x: Features) -> Tensor:
 
 
 class _Hidden(nn.Module):
-    def __init__(self, conv: Conv, in_width: int, options: StackOptions) -> None:
+    def __init__(self, make_conv: MakeConv, in_width: int, options: StackOptions) -> None:
         super().__init__()
+        conv = make_conv(in_width, options.hidden, False)
         self.conv, self.activation = conv, options.activation
         self.skip = (
             Linear(in_width, options.hidden, False) if options.residual == "linear" else None
         )
         self.identity = options.residual == "identity" and in_width == options.hidden
+        gated = options.residual == "gated" and in_width == options.hidden
+        self.gate = make_conv(in_width, options.hidden, True) if gated else None
         self.unit = options.norm == "l2"
         self.norm: nn.Module | None = None
         if conv.activated:
@@ -172,11 +199,14 @@ class _Hidden(nn.Module):
             out = ops.linear(first_rows(x, len(out)), self.skip.weight, out)
         if self.norm is not None:
             out = self.norm(out)
-        if not (self.identity or self.unit):
+        if not (self.identity or self.unit or self.gate):
             if self.activation == "none" and not rate:
                 return out
             return ops.activate(out, self.activation, dropout=rate, compress=compress)
         out = ops.activate(out, self.activation)
         if self.identity:
             out = out + dense(first_rows(x, len(out)))
+        if self.gate is not None:
+            opening = _convolve(self.gate, step, x).sigmoid()
+            out = torch.lerp(dense(first_rows(x, len(out))), out, opening)
         return ops.dropout(F.normalize(out) if self.unit else out, rate)

@@ -11,6 +11,7 @@ from vicinal.ops.backend import plain
 from vicinal.ops.linear import linear
 from vicinal.ops.losses import cross_entropy
 from vicinal.ops.normalisation import batch_norm
+from vicinal.ops.polynomials import chebyshev, pagerank_steps
 from vicinal.ops.selection import top_k
 from vicinal.ops.typed import TypedEdges, mixed_aggregate, typed_aggregate
 
@@ -20,12 +21,14 @@ __all__ = [
     "aggregate",
     "attention",
     "batch_norm",
+    "chebyshev",
     "cross_entropy",
     "dropout",
     "edge_dot",
     "edge_softmax",
     "linear",
     "mixed_aggregate",
+    "pagerank_steps",
     "plain",
     "segment_reduce",
     "top_k",

@@ -72,7 +72,7 @@ def aggregate_constant(graph: Graph, x: Tensor) -> Tensor:
     if x.requires_grad or x.numel() < _KEPT_SIZE or used_once or not backend.fused(x):
         return aggregate(graph, x)
     out = backend.remembered(
-        graph, aggregate_constant, array(x), lambda: array(aggregate(graph, x))
+        graph, aggregate_constant, [array(x)], lambda: array(aggregate(graph, x))
     )
     return torch.from_numpy(out)
 

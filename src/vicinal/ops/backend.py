@@ -70,13 +70,13 @@ def own_weights(graph: Graph) -> Array:
     return graph.derived(own_weights, lambda: weight.astype(np.float32)[:, None])
 
 
-def remembered(graph: Graph, purpose: object, values: Array, compute: Callable[[], T]) -> T:
+def remembered(graph: Graph, purpose: object, values: list[Array], compute: Callable[[], T]) -> T:
     """The latest `compute()`, kept on the graph under a hash of the contents of `values`.
 
     A training loop then computes it once, and no edit of `values` can leave it stale.
     """
     kept: dict[object, T] = graph.derived(purpose, dict)
-    key = kernels.cpu.fingerprint(values)
+    key = tuple(map(kernels.cpu.fingerprint, values))
     if (found := kept.get(key)) is None:
         kept.clear()
         found = kept[key] = compute()

@@ -1,5 +1,7 @@
 """Aggregate features that never change, once, for a graph of any size."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 
@@ -13,12 +15,16 @@ from vicinal.ops.aggregation import aggregate
 
 
 @torch.no_grad()
-def gcn_aggregated(graph: Graph, x: Features) -> Features:
-    """`S X` with GCN's matrix, a chunk of nodes at a time. Sparse features stay sparse."""
+def aggregated(
+    graph: Graph, x: Features, matrix_from: Callable[[Graph], Graph] = gcn_normalised
+) -> Features:
+    """`matrix_from(graph) X`, a chunk of nodes at a time if it is large. Sparse rows stay sparse."""
+    if isinstance(x, torch.Tensor) and x.nbytes + 16 * graph.num_edges <= scratch.most_kept():
+        return aggregate(matrix_from(graph), x)
 
     def operands(rows: range) -> tuple[Graph, Features]:
         part, nodes, _ = full_cut(graph, np.arange(rows.start, rows.stop))
-        return gcn_normalised(part), take_features(x, nodes)
+        return matrix_from(part), take_features(x, nodes)
 
     width = 3 * len(x.values) / len(x) if isinstance(x, SparseRows) else x.shape[1]
     chunks = map(operands, arrays.row_ranges(graph.indptr, scratch.rows_at_once(64 + 8 * width)))

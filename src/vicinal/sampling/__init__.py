@@ -3,6 +3,7 @@
 from vicinal.sampling.base import BlockSampler
 from vicinal.sampling.layers import AdaptiveSampler, LayerSampler, column_importance
 from vicinal.sampling.neighbours import NeighborSampler
+from vicinal.sampling.ppmi import ppmi, walk_counts
 from vicinal.sampling.subgraphs import grow_subgraph, induced
 from vicinal.sampling.walks import Walks, WalkSampler, random_walks, walk_neighbourhoods
 
@@ -16,6 +17,8 @@ __all__ = [
     "column_importance",
     "grow_subgraph",
     "induced",
+    "ppmi",
     "random_walks",
+    "walk_counts",
     "walk_neighbourhoods",
 ]

@@ -52,6 +52,17 @@ class Heads:
                 (choices if span in self._choices else binary).append(y)
         return torch.from_numpy(np.hstack([*binary, *numeric, *choices], dtype=np.float32))
 
+    def by_column(self, truth: Tensor) -> tuple[Array, list[int]]:
+        """What each output column should say, as 0, 1 or a number, and which columns are numbers."""
+        y, shared = truth.numpy(), [*self._binary, *self._numeric]
+        columns = np.empty((len(y), self.width))
+        columns[:, shared] = y[:, : len(shared)]
+        for codes, span in zip(y[:, len(shared) :].T[:, :, None], self._choices, strict=True):
+            columns[:, span] = np.where(
+                np.isnan(codes), np.nan, codes == np.arange(span.stop - span.start)
+            )
+        return columns, self._numeric
+
     def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
         """The mean over filled cells of the cross-entropy or the squared error."""
         known, y = ~truth.isnan(), truth.nan_to_num(nan=-1)

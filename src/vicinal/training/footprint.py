@@ -10,6 +10,7 @@ from torch import Tensor
 from vicinal.graph import Graph, Inputs, SparseRows, to_undirected
 from vicinal.graph.inputs import take, take_features
 from vicinal.nn import Network
+from vicinal.nn.tied import Tied
 
 _NODES, _EDGES = 64, (64, 192)
 _STRUCTURE_BYTES = 48
@@ -49,6 +50,9 @@ def _kept(network: Network, inputs: Inputs, edges: int, device: torch.device) ->
         edge_attr = take(edge_attr, rng.integers(len(edge_attr), size=graph.num_edges))
     elif edge_attr is not None:
         edge_attr = edge_attr.new_zeros(graph.num_edges, edge_attr.shape[1])
+    for module in network.modules():
+        if isinstance(module, Tied):
+            module.release()
     prepared = network.prepare(Inputs(graph, x, edge_attr).to(device))
     if network.itemwise:
         return graph.num_edges, _bytes_in(prepared)

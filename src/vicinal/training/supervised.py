@@ -1,9 +1,11 @@
 """Learning from labelled items."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from vicinal.data.splits import Split
 from vicinal.graph.arrays import Array, sent
@@ -42,7 +44,10 @@ class Supervised:
         hidden[split.train] = False
         self.truth.numpy()[hidden] = np.nan
         self.filled = (~self.truth.isnan()).sum(dim=1).numpy()
-        self._kept = None if watcher.random else list(self._watched_batches())
+
+    @cached_property
+    def _kept(self) -> list[Batch | None]:
+        return [] if self.watcher.random else list(self._watched_batches())
 
     def _watched_batches(self) -> Iterator[Batch | None]:
         return self.watcher.batches(self.team.share(self.watched), np.random.default_rng(0))
@@ -59,7 +64,10 @@ class Supervised:
     def validate(self, net: Network) -> Validation:
         batches = self._kept or self._watched_batches()
         shares = self.team.gather(lambda: [b.run(net.outputs_of).cpu() for b in batches if b])
-        outputs = torch.cat([rows for share in shares for rows in share])
+        return self.score(torch.cat([rows for share in shares for rows in share]))
+
+    def score(self, outputs: Tensor) -> Validation:
+        """How good these outputs for the `watched` items are."""
         loss = float(self.heads.loss(outputs, self.watched_truth))
         metrics = self.heads.metrics(self.heads.estimates(outputs), self.watched_values)
         return Validation(loss, metrics.get("accuracy", metrics.get("micro_f1", -loss)))

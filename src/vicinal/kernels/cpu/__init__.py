@@ -27,6 +27,7 @@ from vicinal.kernels.cpu.products import (
     product,
 )
 from vicinal.kernels.cpu.selection import top_k, top_k_gradient
+from vicinal.kernels.cpu.sequences import number_sequences
 from vicinal.kernels.cpu.sparse_products import sparse_column_sums, sparse_gradients
 from vicinal.kernels.cpu.structure import cut_ranges, group_by_key, permute
 from vicinal.kernels.cpu.typed_products import typed_outer, typed_product
@@ -55,6 +56,7 @@ __all__ = [
     "limit_this_thread",
     "linear_gradients",
     "most_visited",
+    "number_sequences",
     "order_graphs",
     "padded",
     "permute",

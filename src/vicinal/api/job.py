@@ -1,0 +1,236 @@
+"""One method's training on encoded data: how it is cut into batches, and the run itself."""
+
+import logging
+import zlib
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vicinal import memory
+from vicinal.data.splits import Split
+from vicinal.errors import InputError
+from vicinal.graph import Inputs, SparseRows
+from vicinal.graph.arrays import Array, as_array
+from vicinal.methods import Method, Shape
+from vicinal.nn import Network
+from vicinal.sampling import NeighborSampler
+from vicinal.tasks import task_for
+from vicinal.tasks.heads import Heads
+from vicinal.training import History, Objective, Sampler, Schedule, train
+from vicinal.training.checkpoints import Checkpoint
+from vicinal.training.inference import every_item
+from vicinal.training.plan import EXACT_BATCH, GRAPH_BATCH, Plan, for_many_steps
+from vicinal.training.pseudo_labels import CLOSED, OPEN
+from vicinal.training.runtime import Machine, progress_bar, seeded
+from vicinal.training.supervised import Supervised
+from vicinal.training.walk_pairs import WalkPairs
+
+log = logging.getLogger(__name__)
+
+
+class Batching(NamedTuple):
+    """The samplers for training and for validation, and the schedule that suits them."""
+
+    sampler: Sampler
+    watcher: Sampler
+    schedule: Schedule
+    summary: str
+
+    @property
+    def kind(self) -> str:
+        return "sampled" if self.sampler.random else "batches" if self.sampler.size else "full"
+
+
+class Result(NamedTuple):
+    network: Network
+    history: History
+    batching: Batching
+    outputs: Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """
+    Attributes:
+        chosen: The settings that the user gave, which stay as they are.
+        count: The number of items, which are the network's first rows.
+        held_out: The items that inductive training must not see.
+    """
+
+    method: Method
+    options: Any
+    schedule: Schedule
+    chosen: Collection[str]
+    shape: Shape
+    inputs: Inputs
+    count: int
+    heads: Heads
+    values: list[Array]
+    split: Split
+    held_out: Array
+    seed: int
+    machine: Machine
+
+    def visible(self, inputs: Inputs) -> Inputs:
+        hides = self.schedule.inductive and self.shape.task != "graph"
+        return inputs.apart_from(self.held_out) if hides else inputs
+
+    def taught(self, progress: bool, checkpoints: Path | None) -> "Job":
+        """This job with the labels that its method adds. They rest on the training labels alone."""
+        graph, train_items = self.visible(self.inputs).graph, self.split.train
+        classes = np.full(graph.num_nodes, CLOSED)
+        classes[: self.count] = OPEN
+        classes[self.held_out if self.schedule.inductive else self.split.validation] = CLOSED
+        classes[train_items] = self.values[0][train_items, 0]
+
+        def trained() -> Array:
+            first = replace(self, method=replace(self.method, name=f"{self.method.name}-teacher"))
+            result = first.run(progress, False, checkpoints)
+            if result.history.interrupted:
+                raise KeyboardInterrupt
+            (chances,) = self.heads.estimates(result.outputs)
+            return np.pad(chances, [(0, graph.num_nodes - self.count), (0, 0)])
+
+        assert self.method.teacher
+        classes = self.method.teacher(self.options, graph, classes, trained)[: self.count]
+        values = np.where(classes >= 0, classes, self.values[0][:, 0])[:, None]
+        return replace(
+            self, values=[values], split=self.split._replace(train=np.flatnonzero(classes >= 0))
+        )
+
+    def run(self, progress: bool, announce: bool, checkpoints: Path | None) -> Result:
+        """With a folder for `checkpoints`, training goes on from one that is there."""
+        method, task, device = self.method, self.shape.task, self.machine.device
+        with seeded(self.seed, device):
+            network = method.build(self.shape, self.options).to(device, torch.float32)
+            plan = Plan.of(method.name, network, self.inputs, task, self.machine)
+            full = self.schedule.batching == "full"
+            inputs = self.inputs.to(device) if full else plan.placed(self.inputs, device)
+            prepared = None if method.solver else network.prepare(inputs)
+            batching = self._batching(network, inputs, prepared, plan)
+            if method.solver:
+                history, prepared = self._solve(network, inputs, batching)
+            else:
+                if announce:
+                    log.info(f"training: {method.name}, on {batching.summary}")
+                history = self._descend(network, batching, progress, checkpoints)
+        outputs = every_item(network, prepared, task, self.count, plan, self.machine, embed=False)
+        return Result(network.eval(), history, batching, outputs)
+
+    def _supervised(self, batching: Batching) -> Supervised:
+        return Supervised(self.heads, self.values, self.split, *batching[:2], self.machine.team)
+
+    def _solve(self, network: Network, inputs: Inputs, batching: Batching) -> tuple[History, Any]:
+        assert self.method.solver
+        self.method.solver(self.options, network, inputs, self._supervised(batching))
+        return History(finished=True), network.prepare(inputs)
+
+    def _descend(
+        self, network: Network, batching: Batching, progress: bool, checkpoints: Path | None
+    ) -> History:
+        name, team, schedule, checkpoint = (
+            self.method.name,
+            self.machine.team,
+            batching.schedule,
+            None,
+        )
+        if checkpoints or team.size > 1:
+            identity = self._identity(batching)
+            team.require_agreement(identity)
+            checkpoint = Checkpoint(checkpoints, name, identity, team) if checkpoints else None
+        objective: Objective = (
+            self._supervised(batching)
+            if self.values
+            else WalkPairs(self.inputs.graph, batching.sampler, self.seed, team)
+        )
+        with progress_bar(name, schedule.epochs, progress and team.leads) as on_epoch:
+            return train(network, objective, schedule, self.seed, on_epoch, team, checkpoint)
+
+    def _identity(self, batching: Batching) -> dict[str, Any]:
+        """All that the result depends on."""
+        graph, x, edge_attr = self.inputs
+        features = (x.indptr, x.indices, x.values) if isinstance(x, SparseRows) else (x,)
+        data = (
+            graph.indptr,
+            graph.indices,
+            graph.weight,
+            *features,
+            edge_attr,
+            *self.split,
+            *self.values,
+        )
+        checksum = 0
+        for each in data:
+            if each is not None:
+                flat = np.ascontiguousarray(as_array(each)).reshape(-1)
+                checksum = zlib.crc32(flat.view(np.uint8).data, checksum)
+        return {
+            "method": self.method.name,
+            **asdict(self.options),
+            **asdict(batching.schedule),
+            "seed": self.seed,
+            "data": checksum,
+            "workers": self.machine.team.size,
+            "device": self.machine.device.type,
+            "batches": f"{batching.kind}, {batching.sampler.size}",
+            "exact validation": not batching.watcher.random,
+        }
+
+    def _batching(self, network: Network, inputs: Inputs, prepared: Any, plan: Plan) -> Batching:
+        method, schedule, task, device = (
+            self.method,
+            self.schedule,
+            self.shape.task,
+            self.machine.device,
+        )
+        level, shown = task_for(task, network), self.visible(inputs)
+        visible: Any = prepared if shown is inputs else network.prepare(shown)
+        size = schedule.batch_size or GRAPH_BATCH
+        whole, watcher = (
+            Sampler.exact(level, visible, size),
+            Sampler.exact(level, prepared, EXACT_BATCH),
+        )
+        if level.divisible:
+            if plan.obstacle:
+                schedule = for_many_steps(schedule, -(-len(self.split.train) // size), self.chosen)
+            return Batching(whole, watcher, schedule, f"mini-batches of {size:,} {task}s")
+        if schedule.batching == "sampled" and not network.blocks:
+            raise InputError(f"{method.name} cannot be sampled. These can: sage, gcn, gat and gin.")
+        at_once = Batching(
+            whole, watcher, schedule, f"the full batch, which needs about {memory.spelt(plan.need)}"
+        )
+        if schedule.batching == "full" or not network.blocks:
+            return at_once
+
+        fanouts = schedule.fanouts(network.blocks)
+        size = schedule.batch_size or plan.node_batch(prepared.graph, fanouts)
+
+        def neighbours(of: Inputs) -> Sampler:
+            drawing = NeighborSampler(
+                of.graph, fanouts, replace=schedule.replace, weighted=schedule.weighted
+            )
+            return Sampler.of_blocks(drawing, of, device, size)
+
+        own = (
+            method.sampler(self.options, network, visible, device, size) if method.sampler else None
+        )
+        reason = plan.obstacle or "the workers share each batch" * (self.machine.team.size > 1)
+        if not (own or reason or schedule.batching == "sampled" or "fanout" in self.chosen):
+            return at_once
+        sampler = own or neighbours(visible)
+        if plan.obstacle or not own:
+            schedule = for_many_steps(
+                schedule, -(-len(self.split.train) // sampler.size), self.chosen
+            )
+        how = f"by {method.name}" if own else f"with fan-outs {', '.join(map(str, fanouts))}"
+        summary = f"sampled mini-batches of {sampler.size:,} {task}s, {how}" + f": {reason}" * bool(
+            reason
+        )
+        return Batching(
+            sampler, neighbours(prepared) if plan.obstacle else watcher, schedule, summary
+        )
