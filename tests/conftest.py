@@ -7,6 +7,10 @@ from hypothesis import HealthCheck, settings
 
 from vicinal.cli import main
 
+if not torch.cuda.is_available():
+    # Triton reads this when it is first imported.
+    os.environ.setdefault("TRITON_INTERPRET", "1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -232,7 +232,9 @@ class Graph:
 
     def at_ends(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The rows of `x` at each arc's source and at its target, in the given order."""
-        src, dst = self.derived(("ends", x.device), lambda: [e.to(x.device) for e in self.edges()])
+        src, dst = self.derived(
+            ("ends", x.device), lambda: [arrays.sent(e, x.device) for e in self.edges()]
+        )
         return x.index_select(0, src), x.index_select(0, dst)
 
     def edge_weights(self) -> torch.Tensor | None:

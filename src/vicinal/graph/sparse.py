@@ -1,6 +1,6 @@
 """Features that are mostly zero."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from vicinal.errors import InputError
 from vicinal.graph import arrays
 from vicinal.graph.arrays import Array, Values
+from vicinal.graph.graph import Graph
 
 if TYPE_CHECKING:
     import scipy.sparse
@@ -25,6 +26,14 @@ class SparseRows:
     indices: Array
     values: torch.Tensor
     width: int
+    _shared: list[Graph] = field(default_factory=list, repr=False, compare=False)
+
+    @property
+    def structure(self) -> Graph:
+        """An arc from each stored value's column to its row. Other values in these places share it."""
+        if not self._shared:
+            self._shared.append(Graph._trusted(self.indptr, self.indices, self.width))
+        return self._shared[0]
 
     @classmethod
     def of(
@@ -64,7 +73,7 @@ class SparseRows:
         return SparseRows(
             arrays.frozen(indptr, np.int64),
             arrays.frozen(self.indices[entries], np.int32),
-            self.values[torch.from_numpy(entries).to(self.values.device)],
+            self.values[arrays.sent(torch.from_numpy(entries), self.values.device)],
             self.width,
         )
 
@@ -81,7 +90,7 @@ class SparseRows:
     def coordinates(self) -> tuple[torch.Tensor, torch.Tensor]:
         """The row and column of each value, on the values' device."""
         rows, columns = (
-            torch.tensor(part, dtype=torch.long, device=self.values.device)
+            arrays.sent(torch.tensor(part, dtype=torch.long), self.values.device)
             for part in (arrays.owners(self.indptr), self.indices)
         )
         return rows, columns

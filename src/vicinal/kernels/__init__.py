@@ -4,9 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from vicinal.kernels import cpu
+    from vicinal.kernels import cpu, cuda
 
-__all__ = ["cpu"]
+__all__ = ["cpu", "cuda"]
 
 
 def __getattr__(name: str) -> Any:

@@ -56,8 +56,7 @@ def activate(
     """
     if activation not in _FUNCTIONS:
         raise unknown("activation", activation, _FUNCTIONS)
-    if not 0 <= dropout < 1:
-        raise InputError(f"The dropout rate must be at least 0 and below 1, not {dropout}.")
+    backend.require_rate(dropout)
     if bias is not None and bias.shape != x.shape[-1:]:
         raise InputError(f"A bias of shape {tuple(bias.shape)} does not fit {tuple(x.shape)}.")
     kernel = backend.fused(x, bias) and x.numel() > 0 and x.dim() > 0
@@ -66,7 +65,7 @@ def activate(
         if not (kernel and dropout):
             return F.dropout(x, dropout) if dropout else x
     relu, rate = activation == "relu", float(dropout)
-    seed = int(torch.randint(1 << 62, (), device="cpu")) if rate else 0
+    seed = backend.dropout_seed(rate)
     large = x.dim() == 2 and x.numel() >= _COMPRESS_SIZE and x.shape[1] >= _COMPRESS_WIDTH
     if compress and relu and large and rate >= _COMPRESS_RATE:
         values, (indptr, indices) = _Compress.apply(x, bias, rate, seed)

@@ -11,7 +11,7 @@ from vicinal.errors import InputError, unknown
 from vicinal.graph import Features, Graph, mean_normalised
 from vicinal.graph.sparse import dense
 from vicinal.graph.transforms import uncorrected
-from vicinal.ops import backend
+from vicinal.ops import backend, gpu
 from vicinal.ops.backend import array, first_order, indices_of, own_weights
 
 Reduce = Literal["sum", "mean", "max", "min", "relu-max"]
@@ -50,7 +50,7 @@ def aggregate(
     if reduce in ("max", "min", "relu-max"):
         if weight is not None:
             raise InputError("`weight` works with a sum or a mean, not with a max or min.")
-        extreme = _Extreme.apply if backend.fused(x) else _plain_extreme
+        extreme = backend.choose(_Extreme.apply, gpu.extreme, _plain_extreme, x)
         out = extreme(uncorrected(graph), x, reduce)
         return out if add is None else out + add
     if reduce == "mean":
@@ -88,20 +88,20 @@ def edge_dot(graph: Graph, source: Tensor, target: Tensor, heads: int = 1) -> Te
     backend.require_rows("target", target, graph.num_dst, "target nodes")
     if source.dim() != 2 or source.shape[1:] != target.shape[1:]:
         raise InputError("source and target must be matrices of the same width.")
-    _require_heads(source.shape[1], heads)
-    dots = _EdgeDot.apply if backend.fused(source, target) else _plain_edge_dot
+    require_heads(source.shape[1], heads)
+    dots = backend.choose(_EdgeDot.apply, gpu.EdgeDot.apply, _plain_edge_dot, source, target)
     return backend.in_given_order(graph, dots(graph, source, target, heads))
 
 
 def weighted_sum(graph: Graph, x: Tensor, weight: Tensor | None, add: Tensor | None) -> Tensor:
     """The sum behind `aggregate`, with `weight` in CSR order and in place of the graph's own."""
     if weight is not None:
-        _require_heads(x.shape[1], weight.shape[1] if weight.dim() == 2 else 0)
-    total = _WeightedSum.apply if backend.fused(x, weight, add) else _plain_sum
+        require_heads(x.shape[1], weight.shape[1] if weight.dim() == 2 else 0)
+    total = backend.choose(_WeightedSum.apply, gpu.WeightedSum.apply, _plain_sum, x, weight, add)
     return total(graph, x, weight, add)
 
 
-def _require_heads(width: int, heads: int) -> None:
+def require_heads(width: int, heads: int) -> None:
     if heads < 1 or width % heads:
         raise InputError(f"A width of {width} cannot be shared equally among {heads} heads.")
 

@@ -9,8 +9,8 @@ from torch.nn import functional as F
 from vicinal import kernels
 from vicinal.errors import InputError
 from vicinal.graph import Graph
-from vicinal.ops import activation, backend
-from vicinal.ops.aggregation import weighted_sum
+from vicinal.ops import activation, backend, gpu
+from vicinal.ops.aggregation import require_heads, weighted_sum
 from vicinal.ops.backend import array, first_order, indices_of
 
 
@@ -19,7 +19,10 @@ def edge_softmax(graph: Graph, scores: Tensor) -> Tensor:
     backend.require_rows("scores", scores, graph.num_edges, "edges")
     if scores.dim() == 1:
         return edge_softmax(graph, scores[:, None])[:, 0]
-    alpha = _softmax(graph, None, None, backend.in_csr_order(graph, scores), 1.0)
+    scores = backend.in_csr_order(graph, scores)
+    if scores.dim() == 2 and backend.on_gpu(scores):
+        return backend.in_given_order(graph, gpu.EdgeSoftmax.apply(graph, scores))
+    alpha = _softmax(graph, None, None, scores, 1.0)
     return backend.in_given_order(graph, alpha)
 
 
@@ -45,16 +48,26 @@ def attention(
     if values.dim() != 2:
         raise InputError("values must be a matrix, with the heads side by side.")
     backend.require_addend(add, graph.num_dst, values.shape[1])
+    if backend.on_gpu(values, source_score, target_score, add):
+        require_heads(values.shape[1], _heads(source_score, target_score))
+        backend.require_rate(dropout)
+        settings = float(slope), float(dropout), backend.dropout_seed(dropout)
+        return gpu.Attention.apply(graph, values, source_score, target_score, add, *settings)
     alpha = _softmax(graph, source_score, target_score, None, float(slope))
     return weighted_sum(graph, values, activation.dropout(alpha, dropout), add)
+
+
+def _heads(*terms: Tensor | None) -> int:
+    first, *others = (term.shape[1:] for term in terms if term is not None)
+    if len(first) != 1 or any(shape != first for shape in others):
+        raise InputError("Scores must be matrices with one column for each head.")
+    return first[0]
 
 
 def _softmax(
     graph: Graph, source: Tensor | None, target: Tensor | None, edge: Tensor | None, slope: float
 ) -> Tensor:
-    shapes = {term.shape[1:] for term in (source, target, edge) if term is not None}
-    if len(shapes) != 1 or len(shapes.pop()) != 1:
-        raise InputError("Scores must be matrices with one column for each head.")
+    _heads(source, target, edge)
     softmax = _Softmax.apply if backend.fused(source, target, edge) else _plain_softmax
     return softmax(graph, source, target, edge, slope)
 

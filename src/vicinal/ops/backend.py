@@ -1,9 +1,12 @@
 """The choice between a kernel and the plain form, and the passage from tensors to arrays."""
 
+import importlib.util
+import os
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +22,9 @@ from vicinal.ops.compressed import CompressedGradient, compressed_rows
 T = TypeVar("T")
 
 _PLAIN = ContextVar("plain", default=False)
+GPU_KIND = "cuda"
+"""The devices that Triton's kernels run on. Under its interpreter, that is the CPU."""
+_GPU_TYPES = torch.float32, torch.bfloat16, torch.float16
 _ABSENT = np.empty((0, 0), np.float32)
 
 
@@ -37,7 +43,32 @@ def fused(*tensors: Tensor | None) -> bool:
     for tensor in tensors:
         if tensor is not None and not (tensor.dtype is torch.float32 and tensor.is_cpu):
             return False
-    return not (torch.compiler.is_compiling() or _PLAIN.get())
+    return not (torch.compiler.is_compiling() or _PLAIN.get() or GPU_KIND == "cpu")
+
+
+def on_gpu(first: Tensor, *others: Tensor | None) -> bool:
+    """Whether the Triton kernels can take these tensors."""
+    if first.device.type != GPU_KIND or torch.compiler.is_compiling() or _PLAIN.get():
+        return False
+    alike = all(
+        t is None or (t.dtype in _GPU_TYPES and t.device == first.device) for t in (first, *others)
+    )
+    return alike and _has_triton(first.device)
+
+
+@cache
+def _has_triton(device: torch.device) -> bool:
+    if device.type == "cuda":
+        # Triton needs Ampere or later, and builds its launcher with the system's C compiler.
+        compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+        if torch.version.hip or torch.cuda.get_device_capability(device) < (8, 0) or not compiler:
+            return False
+    return importlib.util.find_spec("triton") is not None
+
+
+def dropout_seed(rate: float) -> int:
+    """A seed for a kernel's mask, from PyTorch's generator."""
+    return int(torch.randint(1 << 62, (), device="cpu")) if rate else 0
 
 
 def array(tensor: Tensor | None) -> Array:
@@ -83,6 +114,11 @@ def remembered(graph: Graph, purpose: object, values: list[Array], compute: Call
     return found
 
 
+def choose(cpu: T, gpu: T, plain: T, first: Tensor, *others: Tensor | None) -> T:
+    """The form of an op that suits these tensors."""
+    return cpu if fused(first, *others) else gpu if on_gpu(first, *others) else plain
+
+
 def indices_of(graph: Graph, name: str, like: Tensor) -> Tensor:
     return graph.tensor(name, like.device, torch.long)
 
@@ -122,6 +158,11 @@ def first_order(backward: Callable[..., Any]) -> Callable[..., Any]:
         return backward(*args)
 
     return checked
+
+
+def require_rate(rate: float) -> None:
+    if not 0 <= rate < 1:
+        raise InputError(f"The dropout rate must be at least 0 and below 1, not {rate}.")
 
 
 def require_rows(name: str, tensor: Tensor, count: int, what: str) -> None:

@@ -11,7 +11,7 @@ from vicinal.errors import InputError
 from vicinal.graph import Features, SparseRows
 from vicinal.graph.arrays import Array
 from vicinal.graph.sparse import as_features
-from vicinal.ops import backend
+from vicinal.ops import backend, gpu
 from vicinal.ops.backend import array, first_order
 from vicinal.ops.compressed import compressed_rows
 
@@ -32,6 +32,8 @@ def linear(x: Features, weight: Tensor, add: Tensor | None = None) -> Tensor:
     if isinstance(x, SparseRows):
         if backend.fused(x.values, weight, add):
             return _SparseLinear.apply(x.with_values(x.values.detach()), x.values, weight, add)
+        if backend.on_gpu(weight, x.values, add):
+            return gpu.WeightedSum.apply(x.structure, weight.T, x.values[:, None], add)
         rows, columns = x.coordinates()
         terms = weight.T[columns] * x.values[:, None]
         out = terms.new_zeros(len(x), len(weight)).index_add(0, rows, terms)
@@ -43,6 +45,8 @@ def linear(x: Features, weight: Tensor, add: Tensor | None = None) -> Tensor:
         return _Linear.apply(x, weight, add)
     elif add is None or add.dim() == 1:
         return F.linear(x, weight, add)
+    elif len(shape) == 2 and add.dtype == x.dtype:
+        return torch.addmm(add, x, weight.T)
     else:
         out = F.linear(x, weight)
     return out if add is None else out + add

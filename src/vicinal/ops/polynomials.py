@@ -28,7 +28,8 @@ class _OfMatrix(torch.autograd.Function):
 
 def _applied(polynomial: Polynomial, graph: Graph, x: Tensor) -> Tensor:
     backend.require_rows("x", x, graph.num_dst, "target nodes")
-    return _OfMatrix.apply(polynomial, graph, x) if backend.fused(x) else polynomial(graph, x)
+    kernel = backend.fused(x) or backend.on_gpu(x)
+    return _OfMatrix.apply(polynomial, graph, x) if kernel else polynomial(graph, x)
 
 
 def chebyshev(graph: Graph, x: Tensor, coefficients: Sequence[float]) -> Tensor:

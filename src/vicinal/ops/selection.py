@@ -10,7 +10,7 @@ from vicinal import kernels
 from vicinal.errors import InputError
 from vicinal.graph import Graph
 from vicinal.graph.transforms import uncorrected
-from vicinal.ops import backend
+from vicinal.ops import backend, gpu
 from vicinal.ops.aggregation import plain_messages
 from vicinal.ops.backend import array, first_order, indices_of, own_weights
 
@@ -26,7 +26,7 @@ def top_k(graph: Graph, x: Tensor, k: int) -> Tensor:
         raise InputError("top_k takes a matrix, and k of at least 1.")
     # The kernel numbers a node's arcs in float32.
     countable = max(k, graph.num_edges) < 1 << 24 or max(k, np.diff(graph.indptr).max()) < 1 << 24
-    return (_TopK.apply if countable and backend.fused(x) else _plain_top_k)(
+    return backend.choose(_TopK.apply if countable else _plain_top_k, gpu.top_k, _plain_top_k, x)(
         uncorrected(graph), x, k
     )
 

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from vicinal import ops
 from vicinal.data.targets import Amount, Classes, Labels, Target
 from vicinal.graph.arrays import Array
+from vicinal.graph.inputs import take
 from vicinal.tasks import metrics
 from vicinal.tasks.metrics import Metrics
 
@@ -72,7 +73,7 @@ class Heads:
             (self._numeric, F.mse_loss),
         ):
             if columns:
-                own = outputs if len(columns) == self.width else outputs[:, columns]
+                own = outputs if len(columns) == self.width else take(outputs.T, columns).T
                 cells = slice(place, place := place + len(columns))
                 sums.append((measure(own, y[:, cells], reduction="none") * known[:, cells]).sum())
         for offset, span in enumerate(self._choices, place):

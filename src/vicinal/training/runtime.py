@@ -85,9 +85,28 @@ def using_threads(threads: int | None) -> Iterator[None]:
 
 
 @contextmanager
+def _without_atomics() -> Iterator[None]:
+    """Make PyTorch's own GPU ops, such as the gradient of a gather, add in a fixed order."""
+    settings, cudnn = torch.utils.deterministic, torch.backends.cudnn
+    enabled = torch.are_deterministic_algorithms_enabled()
+    lenient = torch.is_deterministic_algorithms_warn_only_enabled()
+    before = settings.fill_uninitialized_memory, cudnn.deterministic  # type: ignore[attr-defined]
+    torch.use_deterministic_algorithms(True, warn_only=lenient or not enabled)
+    settings.fill_uninitialized_memory, cudnn.deterministic = False, True  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(enabled, warn_only=lenient)
+        settings.fill_uninitialized_memory, cudnn.deterministic = before  # type: ignore[attr-defined]
+
+
+@contextmanager
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     cuda = device is not None and device.type == "cuda"
-    with torch.random.fork_rng(devices=[device] if cuda else []):
+    with (
+        torch.random.fork_rng(devices=[device] if cuda else []),
+        _without_atomics() if cuda else nullcontext(),
+    ):
         (torch.manual_seed if cuda else torch.default_generator.manual_seed)(seed)
         yield
 
