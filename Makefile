@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark gpu
 
 demo: .venv/package
 	$(BIN)/vicinal example demo
@@ -18,6 +18,11 @@ lint: .venv/tools
 
 benchmark: .venv/tools benchmarks/.peers
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+gpu: .venv/tools
+	$(BIN)/python -c 'import torch; assert torch.cuda.is_available(), "There is no GPU."'
+	$(BIN)/pytest tests/gpu
+	$(BIN)/python benchmarks/gpu.py --sums
 
 .venv/package: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -13,8 +13,8 @@ from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
 
-def node_model(work, variant, src, dst):
-    edges = torch.stack([torch.from_numpy(src), torch.from_numpy(dst)])
+def node_model(work, variant, src, dst, device="cpu"):
+    edges = torch.stack([torch.from_numpy(src), torch.from_numpy(dst)]).to(device)
     if work.method == "gat":
         edges = utils.add_self_loops(edges, num_nodes=work.nodes)[0]
     if variant.startswith("csr"):

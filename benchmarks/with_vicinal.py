@@ -19,7 +19,7 @@ def optimiser(net, rate):
     return lambda: adam.step(rate)
 
 
-def node_model(work, variant, src, dst):
+def node_model(work, variant, src, dst, device="cpu"):
     graph = Graph.from_edges(src, dst, num_nodes=work.nodes)
     method, _, aggregator = work.method.partition("-")
     own = {"gcn": {}, "gat": {"heads": work.heads}, "sage": {"aggregator": aggregator}}[method]

@@ -28,6 +28,14 @@ def sent(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     return tensor.to(device)
 
 
+def beside(other: torch.Tensor, values: ArrayLike) -> torch.Tensor:
+    """Values on another tensor's device. Fractions take its type too."""
+    array = np.asarray(values)
+    return sent(
+        torch.tensor(array, dtype=other.dtype if array.dtype.kind == "f" else None), other.device
+    )
+
+
 def is_mapped(array: Array) -> bool:
     """Whether an array lies in a file, and so may be larger than memory."""
     base: Any = array

@@ -3,13 +3,12 @@
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from vicinal import kernels
 from vicinal.errors import InputError, unknown
 from vicinal.graph import arrays
-from vicinal.graph.arrays import Array, Values
+from vicinal.graph.arrays import Array, Values, beside
 from vicinal.graph.derived import simple
 from vicinal.graph.graph import Graph
 from vicinal.graph.inputs import Inputs, take
@@ -65,9 +64,7 @@ def _gather(values: Features, rows: Array) -> Tensor:
     chosen = rows.ravel()[present]
     found = take(values, chosen) if isinstance(values, Tensor) else dense(values[chosen])
     out = found.new_zeros(rows.size, found.shape[1])
-    return out.index_copy_(0, torch.from_numpy(present).to(out.device), found).unflatten(
-        0, rows.shape
-    )
+    return out.index_copy_(0, beside(out, present), found).unflatten(0, rows.shape)
 
 
 def _classes(x: Features) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 import torch
 
 from vicinal import nn, scratch
-from vicinal.graph import Inputs
+from vicinal.graph import Inputs, SparseRows
 from vicinal.graph.arrays import Array
 from vicinal.graph.blocks import Cut, full_cut
 from vicinal.graph.inputs import take_features
@@ -38,8 +38,10 @@ def _sampler(
     graph, hops = inputs.graph, options.layers - 1
     neighbours = NeighborSampler(graph, [options.neighbours - 1] * hops)
     aggregated, shape = constants.aggregated(graph, inputs.x), (graph.num_nodes, options.hidden)
+    # Histories lie with the features: on the device if those fit there.
+    place = (inputs.x.values if isinstance(inputs.x, SparseRows) else inputs.x).device
     network.remember(
-        [torch.from_numpy(scratch.zeros(shape, np.float32, hops)) for _ in range(hops)]
+        [torch.from_numpy(scratch.zeros(shape, np.float32, hops)).to(place) for _ in range(hops)]
     )
 
     def draw(items: Array, key: int) -> Batch:

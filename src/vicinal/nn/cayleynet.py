@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from vicinal import ops
 from vicinal.graph import Features, Graph, eigenbasis
+from vicinal.graph.arrays import beside
 from vicinal.graph.spectra import laplacian_parts, require_dense_room
 from vicinal.nn.base import Conv, glorot, zero_bias
 
@@ -64,14 +65,14 @@ class CayleyConv(Conv):
             sizes = np.diff(graph.offsets)
             require_dense_room(int(sizes.max(initial=0)), "The exact solver", "solver=jacobi")
             values, analysis = eigenbasis(graph, normalised=self.normalised)
-            zoomed = self.log_zoom.exp() * self.log_zoom.new_tensor(values)[:, None]
+            zoomed = self.log_zoom.exp() * beside(self.log_zoom, values)[:, None]
             spectrum = _horner(lambda z: (zoomed - 1j) / (zoomed + 1j) * z, _times(analysis, terms))
             total = ops.aggregate(analysis.transposed, spectrum.real)
         return ops.linear(x, self.weight, 2 * total if self.bias is None else 2 * total + self.bias)
 
     def _jacobi(self, graph: Graph) -> Callable[[Tensor], Tensor]:
         zoom, (diagonal, links) = self.log_zoom.exp(), laplacian_parts(graph, self.normalised)
-        zoomed = zoom if self.normalised else zoom * zoom.new_tensor(diagonal)[:, None]
+        zoomed = zoom if self.normalised else zoom * beside(zoom, diagonal)[:, None]
         own, heard = (zoomed - 1j) / (zoomed + 1j), zoom / (zoomed + 1j)
 
         def step(z: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from vicinal import ops
 from vicinal.graph import Features, Graph, Inputs
+from vicinal.graph.arrays import beside
 from vicinal.graph.derived import from_scipy, to_scipy
 from vicinal.graph.sparse import dense
 from vicinal.nn.base import BatchNorm, Linear, mlp
@@ -35,13 +36,13 @@ def diff_pool(graph: Graph | Tensor, z: Tensor, logits: Tensor) -> Pooled:
     if isinstance(graph, Graph):
         sizes = graph.membership.tensor("degree", z.device, z.dtype).clamp(min=1)
         squares = np.ones(graph.num_edges) if graph.weight is None else graph.weight**2
-        energy = z.new_tensor(
-            np.bincount(graph.membership.targets[graph.targets], squares, graph.num_graphs)
+        energy = beside(
+            z, np.bincount(graph.membership.targets[graph.targets], squares, graph.num_graphs)
         )
         spread = ops.aggregate(graph, s)
         s, z, spread, entropies = (_padded(graph, rows) for rows in (s, z, spread, entropies))
     else:
-        sizes, energy = z.new_tensor(graph.shape[1]), graph.square().sum(dim=(1, 2))
+        sizes, energy = beside(z, float(graph.shape[1])), graph.square().sum(dim=(1, 2))
         s, z, entropies = (rows.unflatten(0, graph.shape[:2]) for rows in (s, z, entropies))
         spread = graph @ s
     adjacency = s.mT @ spread
@@ -54,7 +55,7 @@ def _padded(graph: Graph, rows: Tensor) -> Tensor:
     owner, most = graph.membership.targets, int(np.diff(graph.offsets).max(initial=0))
     slots = owner.astype(np.int64) * most + np.arange(len(owner)) - graph.offsets[owner]
     out = rows.new_zeros(graph.num_graphs * most, rows.shape[1])
-    out.index_copy_(0, torch.from_numpy(slots).to(rows.device), rows)
+    out.index_copy_(0, beside(rows, slots), rows)
     return out.view(graph.num_graphs, most, rows.shape[1])
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from vicinal import ops
 from vicinal.graph import Graph, Inputs, arrays, select, to_undirected
-from vicinal.graph.arrays import Array, Values
+from vicinal.graph.arrays import Array, Values, beside
 from vicinal.graph.coarsening import Level
 from vicinal.graph.inputs import take
 from vicinal.nn.network import Network, Preprocessed
@@ -41,7 +41,7 @@ def cluster_pool(x: Tensor, cluster: Array, count: int, reduce: Literal["max", "
 
 def tree_pool(x: Tensor, order: Array, size: int, reduce: Literal["max", "mean"] = "max") -> Tensor:
     """Pool runs of `size` leaves of `tree_order`, leaving fake nodes out. A fake run gives 0."""
-    real = torch.from_numpy(order >= 0).to(x.device).view(-1, size, 1)
+    real = beside(x, order >= 0).view(-1, size, 1)
     leaves = take(x, order.clip(min=0)).unflatten(0, (-1, size))
     if reduce == "mean":
         return leaves.where(real, 0).sum(dim=1) / real.sum(dim=1).clamp(min=1)

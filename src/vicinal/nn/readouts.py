@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from vicinal import ops
 from vicinal.errors import InputError
 from vicinal.graph import Graph, Inputs, arrays
+from vicinal.graph.arrays import beside
 from vicinal.graph.derived import with_virtual_node
 from vicinal.graph.inputs import take
 from vicinal.nn.base import BatchNorm, Linear, mlp
@@ -60,8 +61,8 @@ class FuzzyHistogram(Readout):
         self.width, self.norm = 11 * width, BatchNorm(width) if norm else nn.Identity()
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
-        means = x.new_tensor([*(-mean for mean in self._MEANS[::-1]), 0, *self._MEANS])
-        deviations = x.new_tensor([*self._DEVIATIONS[::-1], 0.114, *self._DEVIATIONS])
+        means = beside(x, [*(-mean for mean in self._MEANS[::-1]), 0, *self._MEANS])
+        deviations = beside(x, [*self._DEVIATIONS[::-1], 0.114, *self._DEVIATIONS])
         # Bins lie along the middle axis, where PyTorch's softmax is vectorised.
         exponents = (self.norm(x)[:, None] - means[:, None]).square() * (
             -0.5 / deviations[:, None] ** 2
@@ -149,6 +150,6 @@ class SortPool(Readout):
         order = arrays.descending_rows(owner, keys)
         rank = np.arange(len(order)) - graph.offsets[owner]
         kept = rank < self.k
-        slots = torch.from_numpy((owner.astype(np.int64) * self.k + rank)[kept]).to(x.device)
+        slots = beside(x, (owner.astype(np.int64) * self.k + rank)[kept])
         out = x.new_zeros(graph.num_graphs * self.k, x.shape[1])
         return out.index_copy_(0, slots, take(x, order[kept])).view(graph.num_graphs, self.width)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from vicinal import ops
 from vicinal.graph import Blocks, Features, Graph, arrays, gcn_normalised
-from vicinal.graph.arrays import Array
+from vicinal.graph.arrays import Array, beside
 from vicinal.graph.blocks import Cut
 from vicinal.graph.inputs import take, take_features
 from vicinal.graph.sparse import dense, moved
@@ -146,7 +146,7 @@ def controlled(drawn: Cut, whole: Cut, h: Tensor, history: Tensor) -> Tensor:
         moved(dense(take_features(history, part.nodes)), h.device) for part in (drawn, whole)
     )
     exact = ops.aggregate(gcn_normalised(whole.graph), around)
-    history[torch.from_numpy(drawn.nodes).to(history.device)] = h.detach().to(history.device)
+    history[beside(history, drawn.nodes)] = h.detach().to(history.device)
     return ops.aggregate(gcn_normalised(drawn.graph), h - old, add=exact)
 
 

@@ -1,6 +1,6 @@
 """Bruna, Zaremba, Szlam and LeCun 2014, "Spectral Networks and Locally Connected Networks on Graphs"."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import torch
@@ -29,7 +29,7 @@ class SpectralBasis(Tied):
 
     def __init__(self, count: int | None = None, normalised: bool = True) -> None:
         super().__init__()
-        self.count, self.normalised, self._token = count, normalised, object()
+        self.count, self.normalised = count, normalised
         kinds = torch.long, torch.int32, None, None
         for name, kind in zip((*_PARTS, "values"), kinds, strict=True):
             self.register_buffer(name, torch.zeros(0, dtype=kind))
@@ -39,21 +39,16 @@ class SpectralBasis(Tied):
         parts = analysis.indptr, analysis.indices, np.asarray(analysis.weight), values
         for name, array in zip((*_PARTS, "values"), parts, strict=True):
             self.fill(name, array)
-        self._token = object()
-
-    def _load_from_state_dict(self, *arguments: Any) -> None:
-        super()._load_from_state_dict(*arguments)
-        self._token = object()
 
     def analysis(self, graph: Graph) -> Graph:
         """`V^T`, as the buffers hold it."""
         self.bind(graph)
         kept: dict[object, Graph] = graph.derived(SpectralBasis, dict)
-        if self._token not in kept:
+        if self.version not in kept:
             indptr, nodes, entries = (as_array(self.get_buffer(name)) for name in _PARTS)
             kept.clear()
-            kept[self._token] = Graph(indptr, nodes, graph.num_nodes, entries)
-        return kept[self._token]
+            kept[self.version] = Graph(indptr, nodes, graph.num_nodes, entries)
+        return kept[self.version]
 
 
 def spline_matrix(places: Array, count: int) -> Array:

@@ -1,6 +1,7 @@
 """Layers whose parameters belong to the nodes or the eigenvectors of one graph."""
 
 import zlib
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,8 +34,14 @@ class Tied(Fitted):
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("identity", torch.zeros(0, dtype=torch.long))
+        self.version = object()
+        """Replaced whenever the module is tied anew, for what graphs keep about it."""
 
     def bind(self, graph: Graph) -> None:
+        # Remembering the check spares each step a read from the device.
+        checked: set[object] = graph.derived(Tied, set)
+        if self.version in checked:
+            return
         found = graph.derived(_identity, lambda: _identity(graph))
         if not len(self.identity):
             self.adapt(graph)
@@ -45,6 +52,11 @@ class Tied(Fitted):
                 f"{own[1]:,} edges), with its nodes in the same order, and this is another "
                 f"({found[0]:,} nodes, {found[1]:,} edges). For new graphs, use chebnet or gcn."
             )
+        checked.add(self.version)
+
+    def _load_from_state_dict(self, *arguments: Any) -> None:
+        super()._load_from_state_dict(*arguments)
+        self.version = object()
 
     def adapt(self, graph: Graph) -> None:
         """Give the tensors their shapes and first values."""
@@ -52,3 +64,4 @@ class Tied(Fitted):
 
     def release(self) -> None:
         self.fill("identity", np.zeros(0))
+        self.version = object()
