@@ -123,7 +123,8 @@ class Job:
         return Result(network.eval(), history, batching, outputs)
 
     def _supervised(self, batching: Batching) -> Supervised:
-        return Supervised(self.heads, self.values, self.split, *batching[:2], self.machine.team)
+        data, by_auc = (self.heads, self.values, self.split), self.schedule.monitor == "auc"
+        return Supervised(*data, batching.sampler, batching.watcher, self.machine.team, by_auc)
 
     def _solve(self, network: Network, inputs: Inputs, batching: Batching) -> tuple[History, Any]:
         assert self.method.solver

@@ -40,6 +40,7 @@ PAPER = (
     "Personalized PageRank"
 )
 PAGERANK_CITATION = CITATION | {"hidden": 64, "epochs": 1000, "patience": 100}
+_PAPERS = {"edge_dropout": 0.5, "bias": False, "weight_decay": 5e-3}
 
 METHOD = Method(
     name="appnp",
@@ -48,6 +49,12 @@ METHOD = Method(
     options=APPNPOptions,
     build=_build,
     defaults={"node": NODE_DEFAULTS},
-    recipes=on_citations((83.7, 71.5, 79.3), "public split, by DGL's example", PAGERANK_CITATION),
+    recipes=on_citations(
+        (83.7, 71.5, 79.3),
+        "public split, by DGL's example",
+        PAGERANK_CITATION,
+        cora=_PAPERS,
+        pubmed=_PAPERS,
+    ),
     exemptions={"blocks": FAR},
 )

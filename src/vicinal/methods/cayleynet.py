@@ -29,6 +29,8 @@ def _conv(layer: Layer, options: CayleyNetOptions) -> nn.CayleyConv:
     return nn.CayleyConv(layer.inputs, layer.outputs, *form)
 
 
+_CORA = {"decayed": "all", "weight_decay": 2e-3, "zoom": 0.3, "input_dropout": 0.8, "epochs": 400}
+
 METHOD = Method(
     name="cayleynet",
     summary="Rational spectral filters that can zoom in on a narrow band",
@@ -37,9 +39,9 @@ METHOD = Method(
     options=CayleyNetOptions,
     build=stacked(_conv),
     defaults={
-        "node": NODE_DEFAULTS | {"hidden": 32, "order": 1},
+        "node": NODE_DEFAULTS | {"hidden": 32, "order": 1, "weight_decay": 5e-4},
         "graph": GRAPH_DEFAULTS | {"order": 1},
     },
-    recipes=on_citations((81.9,), PUBLIC, CITATION),
+    recipes=on_citations((81.9,), PUBLIC, CITATION | _CORA),
     exemptions={"blocks": FAR},
 )

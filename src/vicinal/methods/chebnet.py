@@ -35,7 +35,13 @@ METHOD = Method(
     build=stacked(_conv),
     defaults={"node": NODE_DEFAULTS | {"hidden": 64}, "graph": GRAPH_DEFAULTS},
     recipes=(
-        *on_citations((81.2, 69.8, 74.4), "public split, by Kipf and Welling 2017", CITATION),
+        *on_citations(
+            (81.2, 69.8, 74.4),
+            "public split, by Kipf and Welling 2017",
+            CITATION,
+            citeseer={"hidden": 64, "weight_decay": 2e-3},
+            pubmed={"terms": 2},
+        ),
         on_folds("mutag", None, "the paper has no figure for MUTAG", _GRACLUS),
     ),
     exemptions={"blocks": FAR},

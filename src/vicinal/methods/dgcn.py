@@ -35,7 +35,13 @@ def _build(shape: Shape, options: DGCNOptions) -> nn.DGCN:
     return nn.DGCN(shape.inputs, shape.outputs, options, second, options.agreement, options.ramp)
 
 
-_CITATION = CITATION | {"hidden": 32, "epochs": 300, "patience": 300}
+_CITATION = CITATION | {
+    "hidden": 32,
+    "epochs": 300,
+    "patience": 300,
+    "monitor": "score",
+    "agreement": 5,
+}
 
 METHOD = Method(
     name="dgcn",
@@ -47,7 +53,10 @@ METHOD = Method(
     defaults={"node": NODE_DEFAULTS | {"hidden": 64}},
     needs_classes=True,
     recipes=on_citations(
-        (83.5, 72.6, 80.0), "public split; perhaps the best test epoch", _CITATION
+        (83.5, 72.6, 80.0),
+        "public split; perhaps the best test epoch",
+        _CITATION,
+        pubmed={"agreement": 1},
     ),
     exemptions={"blocks": "Its second branch works on a matrix made from the whole graph."},
 )

@@ -59,7 +59,7 @@ METHOD = Method(
             dropout=0.3,
             lr=0.001,
             weight_decay=5e-4,
-            epochs=1500,
+            epochs=300,
         ),
     ),
 )

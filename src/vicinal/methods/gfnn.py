@@ -22,7 +22,14 @@ def _build(shape: Shape, options: GFNNOptions) -> nn.GFNN:
     return nn.GFNN(shape.inputs, shape.outputs, **sizes, **options.filter)
 
 
-_CORA = {"hidden": 32, "normalise_rows": True, "weight_decay": 5e-4, "epochs": 200, "patience": 200}
+_CORA = {
+    "hidden": 32,
+    "layers": 4,
+    "normalise_rows": True,
+    "weight_decay": 5e-4,
+    "epochs": 200,
+    "patience": 200,
+}
 
 METHOD = Method(
     name="gfnn",

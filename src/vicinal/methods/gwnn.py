@@ -39,7 +39,12 @@ METHOD = Method(
     build=stacked(_conv),
     defaults={"node": NODE_DEFAULTS | {"hidden": 32, "weight_decay": 5e-4, "decayed": "first"}},
     recipes=on_citations(
-        (82.8, 71.7, 79.1), PUBLIC, _CITATION, citeseer={"scale": 0.7}, pubmed={"scale": 0.5}
+        (82.8, 71.7, 79.1),
+        PUBLIC,
+        _CITATION,
+        cora={"hidden": 64, "input_dropout": 0.8},
+        citeseer={"scale": 0.7, "decayed": "all"},
+        pubmed={"weight_decay": 2e-3},
     ),
     exemptions=TIED,
 )

@@ -46,6 +46,7 @@ def tuned(dataset: str, paper: float, **settings: float | str | bool) -> Recipe:
     }
     if dataset == "minesweeper":
         protocol = "Luo et al. 2024, on the first three official splits"
+        shared["monitor"] = "auc"
         return Recipe(dataset, paper, protocol, shared | settings, metric="auc", seeds=3)
     shared |= {"normalise_rows": True, "norm": "layer", "monitor": "score"}
     protocol = "Luo et al. 2024, on one fixed 60/20/20 split"

@@ -26,7 +26,7 @@ class History:
 
     def would_be_best(self, result: Validation, schedule: Schedule) -> bool:
         def rank(of: Validation) -> tuple[float, float]:
-            return of.score if schedule.monitor == "score" else 0, -of.loss
+            return 0 if schedule.monitor == "loss" else of.score, -of.loss
 
         return not self.best_epoch or rank(result) > rank(self.validation[self.best_epoch - 1])
 

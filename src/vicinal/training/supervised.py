@@ -33,8 +33,10 @@ class Supervised:
         sampler: Sampler,
         watcher: Sampler,
         team: Team = ALONE,
+        by_auc: bool = False,
     ) -> None:
         self.heads, self.sampler, self.watcher, self.team = heads, sampler, watcher, team
+        self.scores = ("auc",) * by_auc + ("accuracy", "micro_f1")
         self.train_items, self.truth = split.train, heads.truth(values)
         self.watched = split.validation if len(split.validation) else split.train
         self.watched_truth = take(self.truth, self.watched)
@@ -70,4 +72,6 @@ class Supervised:
         """How good these outputs for the `watched` items are."""
         loss = float(self.heads.loss(outputs, self.watched_truth))
         metrics = self.heads.metrics(self.heads.estimates(outputs), self.watched_values)
-        return Validation(loss, metrics.get("accuracy", metrics.get("micro_f1", -loss)))
+        return Validation(
+            loss, next((metrics[name] for name in self.scores if name in metrics), -loss)
+        )
