@@ -1,5 +1,7 @@
 """The parts of the peers' models that do not depend on the peer."""
 
+from itertools import pairwise
+
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -26,6 +28,11 @@ class PlainStack(nn.Module):
         for conv in self.convs[:-1]:
             x = F.dropout(F.relu(self.call(conv, x)), self.dropout)
         return self.call(self.convs[-1], x)
+
+
+def plain_mlp(work):
+    layers = [nn.Linear(a, b) for a, b in pairwise(work.widths)]
+    return PlainStack(layers, work.dropout, lambda layer, x: layer(x))
 
 
 def gin_mlp(inputs, outputs):

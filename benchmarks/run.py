@@ -22,8 +22,8 @@ def configurations(work, every):
         slower = [("pyg", "layers"), ("dgl", "layers"), ("pyg", "shared-compiled")] * every
         return [("vicinal", "default"), ("dgl", "shared"), ("pyg", "shared"), *slower]
     small = isinstance(work, GraphWorkload) or work.nodes < 10_000
-    attends = getattr(work, "method", "") == "gat"
-    usual = "edge-list" if attends or isinstance(work, GraphWorkload) else "csr"
+    needs_list = getattr(work, "method", "") in ("gat", "chebnet")
+    usual = "edge-list" if needs_list or isinstance(work, GraphWorkload) else "csr"
     pairs = [("vicinal", "default"), ("dgl", "layers"), ("pyg", usual)]
     if every or small:
         pairs += [("pyg", "edge-list"), ("pyg", "edge-list-compiled")]

@@ -12,19 +12,35 @@ sys.modules["dgl.graphbolt"] = types.ModuleType("dgl.graphbolt")
 
 import dgl  # noqa: E402
 from dgl import nn as dglnn  # noqa: E402
-from peer_models import EdgeNetworkMPNN, GINClassifier, PlainStack, gin_mlp, loss, optimiser  # noqa: E402, F401
+from peer_models import (  # noqa: E402, F401
+    EdgeNetworkMPNN,
+    GINClassifier,
+    PlainStack,
+    gin_mlp,
+    loss,
+    optimiser,
+    plain_mlp,
+)
 
 
 def node_model(work, variant, src, dst):
     graph = dgl.graph((torch.from_numpy(src), torch.from_numpy(dst)), num_nodes=work.nodes).int()
-    if work.method in ("gcn", "gat"):
+    if work.method in ("gcn", "gat", "appnp", "sgc"):
         graph = dgl.add_self_loop(graph)
     graph.create_formats_()
-    extra = {}
+    if work.method == "sgc":
+        net = dglnn.SGConv(work.features, work.classes, k=work.layers, cached=True)
+        return net, lambda x: net(graph, x)
+    if work.method == "appnp":
+        net, spread = plain_mlp(work), dglnn.APPNPConv(10, 0.1)
+        return net, lambda x: spread(graph, net(x))
+    extra = {"lambda_max": [2.0]} if work.method == "chebnet" else {}
     if variant == "cached-norm":
         extra["edge_weight"] = dglnn.EdgeWeightNorm("both")(graph, torch.ones(graph.num_edges()))
 
     def conv(inputs, outputs, last):
+        if work.method == "chebnet":
+            return dglnn.ChebConv(inputs, outputs, 3, activation=None)
         if work.method == "gcn":
             return dglnn.GraphConv(inputs, outputs, norm="none" if extra else "both")
         if work.method == "gat":

@@ -5,7 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from peer_models import EdgeNetworkMPNN, GINClassifier, PlainStack, gin_mlp, loss, optimiser  # noqa: F401
+from peer_models import (  # noqa: F401
+    EdgeNetworkMPNN,
+    GINClassifier,
+    PlainStack,
+    gin_mlp,
+    loss,
+    optimiser,
+    plain_mlp,
+)
 from torch import nn
 from torch_geometric import nn as pygnn
 from torch_geometric import utils
@@ -20,7 +28,18 @@ def node_model(work, variant, src, dst, device="cpu"):
     if variant.startswith("csr"):
         edges = utils.to_torch_csr_tensor(edges.flip(0), size=work.nodes)
 
+    if work.method == "sgc":
+        net = pygnn.SGConv(work.features, work.classes, K=work.layers, cached=True)
+        return net, lambda x: net(x, edges)
+    if work.method == "appnp":
+        net, spread = plain_mlp(work), pygnn.APPNP(10, 0.1, cached=True)
+        return net, (torch.compile if variant.endswith("compiled") else lambda f: f)(
+            lambda x: spread(net(x), edges)
+        )
+
     def conv(inputs, outputs, last):
+        if work.method == "chebnet":
+            return pygnn.ChebConv(inputs, outputs, K=3)
         if work.method == "gcn":
             return pygnn.GCNConv(inputs, outputs, cached=True)
         if work.method == "gat":

@@ -1,5 +1,7 @@
 """The workloads in Vicinal, through the calls that `vicinal train` makes."""
 
+from functools import cache
+
 import numpy as np
 import torch
 
@@ -22,7 +24,11 @@ def optimiser(net, rate):
 def node_model(work, variant, src, dst, device="cpu"):
     graph = Graph.from_edges(src, dst, num_nodes=work.nodes)
     method, _, aggregator = work.method.partition("-")
-    own = {"gcn": {}, "gat": {"heads": work.heads}, "sage": {"aggregator": aggregator}}[method]
+    if method == "sgc":
+        net = vicinal.build(method, work.features, work.classes, layers=work.layers)
+        prepared = cache(lambda x: net.prepare(Inputs(graph, x)))
+        return net, lambda x: net.outputs_of(prepared(x))
+    own = {"gat": {"heads": work.heads}, "sage": {"aggregator": aggregator}}.get(method, {})
     sizes = {"hidden": work.hidden, "layers": work.layers, "dropout": work.dropout}
     net = vicinal.build(method, work.features, work.classes, **sizes, **own)
     return net, lambda x: net(graph, x)

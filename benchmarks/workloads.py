@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -56,16 +57,46 @@ class SampledWorkload(NodeWorkload):
     trains: bool = True
 
     def arrays(self):
-        """They are generated once, in another process, whose memory is not counted."""
-        cache = Path(__file__).with_name(f".graph-{self.nodes}-{self.edges}.npz")
-        if not cache.exists():
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                pool.apply(self._generate, (cache,))
-        with np.load(cache) as stored:
-            return list(stored.values())
+        return _cached(f"graph-{self.nodes}-{self.edges}", partial(NodeWorkload.arrays, self))
 
-    def _generate(self, cache):
-        np.savez(cache, *NodeWorkload.arrays(self))
+
+@dataclass(frozen=True)
+class PubmedWorkload(NodeWorkload):
+    """A step on Pubmed itself. Every side gets its features as a dense matrix."""
+
+    nodes: int = 19_717
+    features: int = 500
+    hidden: int = 64
+    layers: int = 2
+    classes: int = 3
+    repeats: int = 30
+
+    def arrays(self):
+        return _cached("pubmed", _pubmed)
+
+
+def _pubmed():
+    from vicinal.data.read import read
+    from vicinal.data.source import Request
+
+    source = read(Request(data="pubmed"))
+    x, y = (source.nodes[name].values for name in ("features", "label"))
+    ends = (end.numpy() for end in source.graph.edges())
+    return *ends, x.toarray().astype(np.float32), y.to_numpy().astype(np.int64)
+
+
+def _cached(name, make):
+    """Arrays that are made once, in another process, whose memory is not counted."""
+    cache = Path(__file__).with_name(f".{name}.npz")
+    if not cache.exists():
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            pool.apply(_save, (cache, make))
+    with np.load(cache) as stored:
+        return list(stored.values())
+
+
+def _save(cache, make):
+    np.savez(cache, *make())
 
 
 @dataclass(frozen=True)
@@ -141,6 +172,12 @@ WORKLOADS = {
     "sage-mean": NodeWorkload("sage-mean", 3.5),
     "sage-max-pool": NodeWorkload("sage-max-pool", 3.5),
     "gat": NodeWorkload("gat", 5),
+    "chebnet": NodeWorkload("chebnet", 2),
+    "appnp": NodeWorkload("appnp", 2),
+    "sgc": NodeWorkload("sgc", 2, layers=2, repeats=30),
+    "chebnet-pubmed": PubmedWorkload("chebnet", 2),
+    "appnp-pubmed": PubmedWorkload("appnp", 2),
+    "sgc-pubmed": PubmedWorkload("sgc", 2, repeats=200),
     "gcn-cora-sized": _CORA_SIZED,
     "sampling": SampledWorkload("sage-mean", 3, batches=40, trains=False),
     "sage-sampled": SampledWorkload("sage-mean", 3),

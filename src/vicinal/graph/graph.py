@@ -6,11 +6,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
+from torch.utils import _pytree
 
 from vicinal import kernels
 from vicinal.errors import InputError
 from vicinal.graph import arrays
 from vicinal.graph.arrays import Array, Values
+from vicinal.graph.tracing import StandIn, structural, untraced
 
 T = TypeVar("T")
 
@@ -56,6 +58,8 @@ class Graph:
     indices: Array
     num_src: int
     num_dst: int
+    num_edges: int
+    num_graphs: int
     weight: Array | None
     order: Array | None
     offsets: Array
@@ -96,6 +100,7 @@ class Graph:
         self.__dict__.update(
             indptr=indptr, indices=indices, num_src=num_src, num_dst=len(indptr) - 1, _derived={}
         )
+        self.__dict__.update(num_edges=len(indices), num_graphs=len(self.offsets) - 1)
 
     @classmethod
     def _trusted(
@@ -164,14 +169,6 @@ class Graph:
     def num_nodes(self) -> int:
         return self.num_src
 
-    @property
-    def num_edges(self) -> int:
-        return len(self.indices)
-
-    @property
-    def num_graphs(self) -> int:
-        return len(self.offsets) - 1
-
     @cached_property
     def parent_degree(self) -> Array | None:
         """For a block, each source's `looped_degree` in the whole graph."""
@@ -206,16 +203,26 @@ class Graph:
         offsets = self.offsets if self.num_src == self.num_dst else None
         return Graph._trusted(back.indptr, back.indices, back.num_src, back.weight, order, offsets)
 
-    @cached_property
+    @property
+    @structural
     def membership(self) -> "Graph":
         """An arc from each node to its graph, so that a readout is an aggregation."""
-        return Graph._trusted(self.offsets, np.arange(self.num_dst, dtype=np.int32), self.num_dst)
+        count = self.num_dst
+        return self.derived(
+            "membership",
+            lambda: Graph._trusted(self.offsets, np.arange(count, dtype=np.int32), count),
+        )
 
-    @cached_property
+    @property
+    @structural
     def incidence(self) -> "Graph":
         """An arc from each edge to its target, so that values on edges can be aggregated."""
-        edges = np.arange(self.num_edges, dtype=np.int32) if self.order is None else self.order
-        return Graph._trusted(self.indptr, edges, self.num_edges, self.weight)
+
+        def compute() -> Graph:
+            edges = np.arange(self.num_edges, dtype=np.int32) if self.order is None else self.order
+            return Graph._trusted(self.indptr, edges, self.num_edges, self.weight)
+
+        return self.derived("incidence", compute)
 
     def in_given_order(self, values: Array) -> Array:
         """Put values for each arc from CSR order into the order that the arcs were given in."""
@@ -232,9 +239,7 @@ class Graph:
 
     def at_ends(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The rows of `x` at each arc's source and at its target, in the given order."""
-        src, dst = self.derived(
-            ("ends", x.device), lambda: [arrays.sent(e, x.device) for e in self.edges()]
-        )
+        src, dst = _ends(self, x.device)
         return x.index_select(0, src), x.index_select(0, dst)
 
     def edge_weights(self) -> torch.Tensor | None:
@@ -255,10 +260,11 @@ class Graph:
         """`compute()`, kept for as long as this graph lives."""
         if key not in self._derived:
             # A tensor made under inference mode could never take part in training afterwards.
-            with torch.inference_mode(False):
+            with torch.inference_mode(False), untraced():
                 self._derived[key] = compute()
         return self._derived[key]
 
+    @structural
     def tensor(self, name: str, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
         """A cached copy of one of the graph's arrays, for the ops. It must not be written to."""
         return self.derived(
@@ -282,6 +288,22 @@ class Graph:
         nodes = f"nodes={self.num_src}" if square else f"src={self.num_src}, dst={self.num_dst}"
         graphs = "" if self.num_graphs == 1 else f", graphs={self.num_graphs}"
         return f"Graph({nodes}, arcs={self.num_edges}{graphs})"
+
+
+@structural
+def _ends(graph: Graph, device: torch.device) -> torch.Tensor:
+    return graph.derived((_ends, device), lambda: arrays.sent(torch.stack(graph.edges()), device))
+
+
+for _name in ("membership", "incidence", "tensor", "at_ends"):
+    setattr(StandIn, _name, vars(Graph)[_name])
+# `torch.export` takes a graph among its arguments as a constant.
+_pytree.register_pytree_node(
+    Graph,
+    lambda graph: ([], graph),
+    lambda _, graph: graph,
+    flatten_with_keys_fn=lambda graph: ([], graph),
+)
 
 
 def _leaves_graph(indices: Array, indptr: Array, offsets: Array) -> bool:

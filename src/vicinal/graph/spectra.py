@@ -13,6 +13,7 @@ from vicinal.graph import arrays
 from vicinal.graph.arrays import Array
 from vicinal.graph.derived import from_scipy, to_scipy
 from vicinal.graph.graph import Graph
+from vicinal.graph.tracing import structural
 from vicinal.graph.transforms import (
     cached,
     gcn_normalised,
@@ -32,6 +33,7 @@ MOST_ENTRIES = MOST_DENSE_NODES**2
 _LEAST_LANCZOS_NODES = 500
 
 
+@structural
 def symmetric(graph: Graph) -> Graph:
     """Without loops, and with each link going both ways.
 
@@ -56,6 +58,7 @@ def _made_symmetric(graph: Graph) -> Graph | None:
     return from_scipy((links + links.T).tocsr(), graph.offsets)
 
 
+@structural
 def times(graph: Graph, factor: float) -> Graph:
     """Every weight multiplied by a constant. The result is kept on the graph."""
 
@@ -91,6 +94,7 @@ def _plus_diagonal(graph: Graph, row_scale: Array, diagonal: Array) -> Graph:
     return looped._with_weights(weight)
 
 
+@structural
 def scaled_laplacian(graph: Graph, normalised: bool = True, largest: float | None = None) -> Graph:
     """`2 L / largest - I`. By default `largest` is a bound: 2, or twice a graph's highest degree."""
     if normalised and largest in (None, 2):
@@ -107,6 +111,7 @@ def scaled_laplacian(graph: Graph, normalised: bool = True, largest: float | Non
     return graph.derived((scaled_laplacian, normalised, largest), compute)
 
 
+@structural
 def smoothing(
     graph: Graph, strength: float = 1.0, symmetric: bool = True, self_loops: bool = True
 ) -> Graph:

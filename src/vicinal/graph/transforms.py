@@ -12,6 +12,7 @@ from vicinal.errors import InputError
 from vicinal.graph import arrays
 from vicinal.graph.arrays import Array
 from vicinal.graph.graph import Graph
+from vicinal.graph.tracing import structural
 
 
 def cached(transform: Callable[[Graph], Graph]) -> Callable[[Graph], Graph]:
@@ -19,9 +20,10 @@ def cached(transform: Callable[[Graph], Graph]) -> Callable[[Graph], Graph]:
     def lookup(graph: Graph) -> Graph:
         return graph.derived(transform, lambda: transform(graph))
 
-    return lookup
+    return structural(lookup)
 
 
+@structural
 def unweighted(graph: Graph) -> Graph:
     """The same arcs, each with weight 1."""
     return (

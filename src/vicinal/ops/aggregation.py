@@ -11,11 +11,12 @@ from vicinal.errors import InputError, unknown
 from vicinal.graph import Features, Graph, mean_normalised
 from vicinal.graph.sparse import dense
 from vicinal.graph.transforms import uncorrected
-from vicinal.ops import backend, gpu
+from vicinal.ops import backend, gpu, library
 from vicinal.ops.backend import array, first_order, indices_of, own_weights
 
 Reduce = Literal["sum", "mean", "max", "min", "relu-max"]
 
+_REDUCTIONS: tuple[Reduce, ...] = get_args(Reduce)
 _KEPT_SIZE = 1 << 18
 
 
@@ -47,16 +48,21 @@ def aggregate(
     if not x.is_floating_point():
         x = x.to(torch.get_default_dtype())
     backend.require_addend(add, graph.num_dst, x.shape[1])
-    if reduce in ("max", "min", "relu-max"):
-        if weight is not None:
-            raise InputError("`weight` works with a sum or a mean, not with a max or min.")
+    if reduce not in _REDUCTIONS:
+        raise unknown("reduction", reduce, _REDUCTIONS)
+    adds = reduce in ("sum", "mean")
+    if weight is not None and not adds:
+        raise InputError("`weight` works with a sum or a mean, not with a max or min.")
+    if library.tracing():
+        tensors, shape = [x] if weight is None else [x, weight], (graph.num_dst, x.shape[1])
+        out = _AGGREGATE(graph, tensors, [float(_REDUCTIONS.index(reduce))], shape, corrected=adds)
+        return out if add is None else out + add
+    if not adds:
         extreme = backend.choose(_Extreme.apply, gpu.extreme, _plain_extreme, x)
         out = extreme(uncorrected(graph), x, reduce)
         return out if add is None else out + add
     if reduce == "mean":
         graph = mean_normalised(graph)
-    elif reduce != "sum":
-        raise unknown("reduction", reduce, get_args(Reduce))
     if weight is not None:
         backend.require_rows("weight", weight, graph.num_edges, "edges")
         weight = backend.in_csr_order(graph, weight[:, None] if weight.dim() == 1 else weight)
@@ -68,8 +74,13 @@ def aggregate(
 
 def aggregate_constant(graph: Graph, x: Tensor) -> Tensor:
     """`aggregate(graph, x)`, remembered if `x` is large and constant. It must not be changed."""
-    used_once = graph.parent is not None
-    if x.requires_grad or x.numel() < _KEPT_SIZE or used_once or not backend.fused(x):
+    # A block is used only once.
+    if (
+        x.requires_grad
+        or x.numel() < _KEPT_SIZE
+        or not backend.fused(x)
+        or graph.parent is not None
+    ):
         return aggregate(graph, x)
     out = backend.remembered(
         graph, aggregate_constant, [array(x)], lambda: array(aggregate(graph, x))
@@ -89,8 +100,32 @@ def edge_dot(graph: Graph, source: Tensor, target: Tensor, heads: int = 1) -> Te
     if source.dim() != 2 or source.shape[1:] != target.shape[1:]:
         raise InputError("source and target must be matrices of the same width.")
     require_heads(source.shape[1], heads)
+    if library.tracing():
+        return _EDGE_DOT(graph, [source, target], [float(heads)], (graph.num_edges, heads))
     dots = backend.choose(_EdgeDot.apply, gpu.EdgeDot.apply, _plain_edge_dot, source, target)
     return backend.in_given_order(graph, dots(graph, source, target, heads))
+
+
+def _aggregate(graph: Graph, tensors: list[Tensor], settings: list[float]) -> Tensor:
+    weight = tensors[1] if len(tensors) > 1 else None
+    return aggregate(graph, tensors[0], _REDUCTIONS[int(settings[0])], weight=weight)
+
+
+def _aggregate_back(
+    graph: Graph, grad: Tensor, tensors: list[Tensor], settings: list[float]
+) -> Tensor | None:
+    reduce = _REDUCTIONS[int(settings[0])]
+    if len(tensors) > 1 or reduce not in ("sum", "mean"):
+        return None
+    return weighted_sum(
+        (graph if reduce == "sum" else mean_normalised(graph)).transposed, grad, None, None
+    )
+
+
+_AGGREGATE = library.register("aggregate", _aggregate, _aggregate_back)
+_EDGE_DOT = library.register(
+    "edge_dot", lambda graph, ends, heads: edge_dot(graph, ends[0], ends[1], int(heads[0]))
+)
 
 
 def weighted_sum(graph: Graph, x: Tensor, weight: Tensor | None, add: Tensor | None) -> Tensor:

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from vicinal import kernels
 from vicinal.errors import InputError
 from vicinal.graph import Graph
-from vicinal.ops import activation, backend, gpu
+from vicinal.ops import activation, backend, gpu, library
 from vicinal.ops.aggregation import require_heads, weighted_sum
 from vicinal.ops.backend import array, first_order, indices_of
 
@@ -19,6 +19,8 @@ def edge_softmax(graph: Graph, scores: Tensor) -> Tensor:
     backend.require_rows("scores", scores, graph.num_edges, "edges")
     if scores.dim() == 1:
         return edge_softmax(graph, scores[:, None])[:, 0]
+    if library.tracing():
+        return _EDGE_SOFTMAX(graph, [scores], [], scores.shape)
     scores = backend.in_csr_order(graph, scores)
     if scores.dim() == 2 and backend.on_gpu(scores):
         return backend.in_given_order(graph, gpu.EdgeSoftmax.apply(graph, scores))
@@ -48,6 +50,10 @@ def attention(
     if values.dim() != 2:
         raise InputError("values must be a matrix, with the heads side by side.")
     backend.require_addend(add, graph.num_dst, values.shape[1])
+    if library.tracing():
+        tensors, shape = [values, source_score, target_score], (graph.num_dst, values.shape[1])
+        out = _ATTENTION(graph, tensors, [float(slope), float(dropout)], shape, random=dropout > 0)
+        return out if add is None else out + add
     if backend.on_gpu(values, source_score, target_score, add):
         require_heads(values.shape[1], _heads(source_score, target_score))
         backend.require_rate(dropout)
@@ -55,6 +61,13 @@ def attention(
         return gpu.Attention.apply(graph, values, source_score, target_score, add, *settings)
     alpha = _softmax(graph, source_score, target_score, None, float(slope))
     return weighted_sum(graph, values, activation.dropout(alpha, dropout), add)
+
+
+_EDGE_SOFTMAX = library.register("edge_softmax", lambda graph, own, _: edge_softmax(graph, own[0]))
+_ATTENTION = library.register(
+    "attention",
+    lambda graph, own, settings: attention(graph, *own, slope=settings[0], dropout=settings[1]),
+)
 
 
 def _heads(*terms: Tensor | None) -> int:

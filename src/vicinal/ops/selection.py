@@ -10,7 +10,7 @@ from vicinal import kernels
 from vicinal.errors import InputError
 from vicinal.graph import Graph
 from vicinal.graph.transforms import uncorrected
-from vicinal.ops import backend, gpu
+from vicinal.ops import backend, gpu, library
 from vicinal.ops.aggregation import plain_messages
 from vicinal.ops.backend import array, first_order, indices_of, own_weights
 
@@ -24,11 +24,16 @@ def top_k(graph: Graph, x: Tensor, k: int) -> Tensor:
     backend.require_rows("x", x, graph.num_src, "source nodes")
     if x.dim() != 2 or k < 1:
         raise InputError("top_k takes a matrix, and k of at least 1.")
+    if library.tracing():
+        return _TOP_K(graph, [x], [float(k)], (graph.num_dst, k, x.shape[1]), corrected=False)
     # The kernel numbers a node's arcs in float32.
     countable = max(k, graph.num_edges) < 1 << 24 or max(k, np.diff(graph.indptr).max()) < 1 << 24
     return backend.choose(_TopK.apply if countable else _plain_top_k, gpu.top_k, _plain_top_k, x)(
         uncorrected(graph), x, k
     )
+
+
+_TOP_K = library.register("top_k", lambda graph, own, k: top_k(graph, own[0], int(k[0])))
 
 
 def _plain_top_k(graph: Graph, x: Tensor, k: int) -> Tensor:
