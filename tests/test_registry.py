@@ -1,7 +1,9 @@
+import pickle
 from dataclasses import replace
 
 import pytest
 import torch
+from helpers import quick_fit
 
 import vicinal
 from vicinal import checks, methods, nn
@@ -24,6 +26,13 @@ def test_records_are_consistent(method):
     for recipe in method.recipes:
         assert known.find(recipe.dataset)
         assert set(recipe.settings) <= {*method.options.names(), *registry.Schedule.names()}
+
+
+@pytest.mark.parametrize("method", methods.catalogue(), ids=lambda method: method.name)
+def test_a_model_can_be_sent_to_workers(method):
+    tables = checks._tables(method.tasks[0])
+    model = quick_fit(**tables, target="y", method=method.name, epochs=1)
+    assert pickle.loads(pickle.dumps(model)).predict(**tables).equals(model.predictions)
 
 
 @pytest.mark.parametrize("task", ["node", "graph"])

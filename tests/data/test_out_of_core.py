@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import vicinal
 from vicinal import InputError, memory, scratch
 from vicinal.api.experiment import Experiment
-from vicinal.data import features, read, store
+from vicinal.data import features, molecules, read, store
 from vicinal.data.edges import link
 from vicinal.data.example import write_example
 from vicinal.data.source import Request
@@ -265,8 +265,10 @@ def test_molecules_are_predicted_as_a_stream(name, out, cli, monkeypatch, squeez
         "".join(f"{b}> <y>\n{y}\n\n$$$$\n" for b, y in zip(blocks, kinds * 2, strict=False)),
     )
     model = quick_fit(name, target="y", out="run")
-    monkeypatch.setattr(read, "MOLECULES_AT_ONCE", 4)
+    assert len(model.predictions) == 34
+    monkeypatch.setattr(molecules, "AT_ONCE", 4)
     squeeze(4000)
+    assert quick_fit(name, target="y").predictions.equals(model.predictions)
     assert len(read.read_in_pieces(Request(data=name))) == 9
     assert cli("predict", "run", name, "--out", out).err.count("4 rows hold no valid molecule") == 1
     found = pd.read_parquet(out) if out.endswith("parquet") else pd.read_csv(out)

@@ -176,5 +176,5 @@ def test_training_on_some_graphs_predicts_another(cli):
 
 def test_twitch_transfers_to_an_unseen_language(real_data):
     seen = [real_data / "twitch" / name for name in ("ES", "RU")]
-    model = quick_fit(seen, target="mature", epochs=15)
+    model = quick_fit(seen, target="mature", epochs=60)
     assert model.evaluate(real_data / "twitch" / "PTBR")["auc"] > 0.6

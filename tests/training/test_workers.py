@@ -17,7 +17,7 @@ from helpers import quick_fit
 
 import vicinal
 from vicinal import InputError
-from vicinal.data import read
+from vicinal.data import molecules
 from vicinal.data.example import write_example
 
 TRAIN = ["-m", "vicinal", "train", ".", "--target", "plan", "--no-baselines", "--out", "run"]
@@ -101,7 +101,7 @@ def test_workers_train_and_predict_as_one_process_does():
 
 
 def test_workers_share_a_stream_of_molecules(cli):
-    smiles = ["C" * (1 + row % 9) + "ON"[row % 2] for row in range(read.MOLECULES_AT_ONCE * 2 + 9)]
+    smiles = ["C" * (1 + row % 9) + "ON"[row % 2] for row in range(molecules.AT_ONCE * 2 + 9)]
     table = pd.DataFrame({"smiles": smiles, "y": np.arange(len(smiles)) / 7})
     quick_fit(table[:40], target="y", out="run", workers=2)
     table.to_csv("m.csv", index=False)

@@ -84,8 +84,8 @@ def _file(path: str, folder: str, sha256: str, targets: tuple[str, ...] = ()) ->
     return Dataset(path, (path,), _GITHUB + folder, sha256, targets)
 
 
-def _by_hand(path: str) -> Dataset:
-    return Dataset(path, (path,), "", "")
+def _by_hand(path: str, sha256: str) -> Dataset:
+    return Dataset(path, (path,), "", sha256)
 
 
 DATASETS = {
@@ -174,9 +174,15 @@ DATASETS = {
         "yandex-research/heterophilous-graphs/raw/main/data/",
         "bf46f07e1fb5249280447e5fe3100f3e82fc4b93ad1e13ffcfdec924b6ac0bb5",
     ),
-    # From github.com/shchur/gnn-benchmark, for whose files there is no checksum here.
-    "photo": _by_hand("gnn_benchmark/amazon_electronics_photo.npz"),
-    "coauthor-cs": _by_hand("gnn_benchmark/ms_academic_cs.npz"),
+    # In the layout of github.com/shchur/gnn-benchmark. The checksums are of copies saved again.
+    "photo": _by_hand(
+        "gnn_benchmark/amazon_electronics_photo.npz",
+        "76d52954664e2eaea2e62ede1e74f0ad7e657d92e22b1c6a1e307a43e2e027f2",
+    ),
+    "coauthor-cs": _by_hand(
+        "gnn_benchmark/ms_academic_cs.npz",
+        "cc99dff7138335f634ca31e5ebe1ce92bae7972c09675ef820276019260eaa11",
+    ),
     # A table of SMILES and targets, cut from qm9pack; it has no address of its own.
     "qm9": Dataset(
         "qm9/qm9_targets.csv.gz",

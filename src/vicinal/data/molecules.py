@@ -1,14 +1,15 @@
 """Molecules as graphs of heavy atoms, through RDKit."""
 
+import itertools
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from vicinal import memory
+from vicinal import memory, scratch
 from vicinal.data.source import Request, Source
 from vicinal.data.table import Column, Table, name_words, positions
 from vicinal.data.tables import TableLike, read_table
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 TEXT_MEMORY = 128 << 20
 """Under this limit, all but a small file of molecules waits on disk until its rows are wanted."""
+AT_ONCE = 4096
 _EXAMPLES = 12
 
 # Saved models depend on these lists: append a new feature set rather than edit one. Each has one
@@ -58,9 +60,26 @@ def _one_hot(codes: Array, vocabularies: Sequence[Sequence[int]]) -> Array:
 
 def featurise(molecules: Iterable[Any]) -> Molecules:
     """A batch with an arc each way for every bond, and one-hot atom and bond features."""
+    molecules = iter(molecules)
+
+    def runs() -> Iterator[tuple[Array, ...]]:
+        start = 0
+        while True:
+            yield (run := _featurised(itertools.islice(molecules, AT_ONCE), start))
+            if len(run[0]) < AT_ONCE:
+                return
+            start += len(run[1])
+
+    sizes, atoms, bonds, src, dst = scratch.joined_each(runs())
+    offsets = arrays.pointers(sizes)
+    return Molecules(Graph.from_edges(src, dst, int(offsets[-1]), offsets=offsets), atoms, bonds)
+
+
+def _featurised(molecules: Iterable[Any], start: int) -> tuple[Array, ...]:
+    """The sizes, atoms, bonds and arcs of some molecules, whose atoms are numbered from `start`."""
     atom_codes: list[int] = []
     bond_codes: list[int] = []
-    sizes, start = [], 0
+    sizes = []
     for molecule in molecules:
         size = molecule.GetNumAtoms()
         for a in map(molecule.GetAtomWithIdx, range(size)):
@@ -78,9 +97,8 @@ def featurise(molecules: Iterable[Any]) -> Molecules:
     atoms = np.fromiter(atom_codes, np.int32).reshape(-1, len(_ATOM_VALUES))
     bonds = np.fromiter(bond_codes, np.int32).reshape(-1, 2 + len(_BOND_VALUES))
     src, dst = bonds[:, :2].ravel(), bonds[:, 1::-1].ravel()
-    graph = Graph.from_edges(src, dst, start, offsets=arrays.pointers(np.array(sizes, int)))
     bond_features = np.repeat(_one_hot(bonds[:, 2:], _BOND_VALUES), 2, axis=0)
-    return Molecules(graph, _one_hot(atoms, _ATOM_VALUES), bond_features)
+    return np.array(sizes, int), _one_hot(atoms, _ATOM_VALUES), bond_features, src, dst
 
 
 def _parse(smiles: str) -> Any:

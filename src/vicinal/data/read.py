@@ -12,16 +12,14 @@ from vicinal.data.tables import is_path, suffix_of
 from vicinal.data.union import union
 from vicinal.errors import InputError, listing
 
-MOLECULES_AT_ONCE = 4096
-
 
 def read_in_pieces(request: Request) -> list[Callable[[], Source]]:
     """Molecules do not depend on each other, so a long file of them is read a run at a time."""
     found = _read(request)
     if isinstance(found, Source):
         return [lambda: found]
-    starts = range(0, max(found.length, 1), MOLECULES_AT_ONCE)
-    return [partial(found.source, slice(start, start + MOLECULES_AT_ONCE)) for start in starts]
+    starts = range(0, max(found.length, 1), molecules.AT_ONCE)
+    return [partial(found.source, slice(start, start + molecules.AT_ONCE)) for start in starts]
 
 
 def read(request: Request) -> Source:

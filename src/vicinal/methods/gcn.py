@@ -58,7 +58,7 @@ METHOD = Method(
             dropout=0.2,
             norm="batch",
             weight_decay=0,
-            epochs=1000,
+            epochs=2000,
         ),
     ),
 )
