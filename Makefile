@@ -35,4 +35,4 @@ gpu: .venv/tools
 
 # DGL's own requirements would replace PyTorch, so it lives in a folder of its own.
 benchmarks/.peers: | .venv/tools
-	$(BIN)/pip install --quiet --no-deps --target $@ dgl==2.1.0 setuptools==69.5.1
+	$(BIN)/pip install --quiet --no-deps --target $@ dgl==2.1.0 grakel==0.1.11 setuptools==69.5.1

@@ -10,7 +10,7 @@ from pathlib import Path
 from workloads import WORKLOADS, GraphWorkload, MoleculeWorkload, SampledWorkload
 
 HERE = Path(__file__).parent
-DGL_FOLDER = HERE / ".peers"
+PEERS = HERE / ".peers"
 
 
 def configurations(work, every):
@@ -41,7 +41,7 @@ def measure(name, side, variant):
     if side != "vicinal":
         environment["THP_MEM_ALLOC_ENABLE"] = "1"
     if side == "dgl":
-        environment |= {"PYTHONPATH": str(DGL_FOLDER), "DGLBACKEND": "pytorch"}
+        environment |= {"PYTHONPATH": str(PEERS), "DGLBACKEND": "pytorch"}
     command = [sys.executable, str(HERE / "measure.py"), name, side, variant]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:

@@ -110,14 +110,15 @@ def test_tables_are_written_in_the_form_that_their_name_asks_for(name):
     pd.testing.assert_frame_equal(back, table)
 
 
-def test_a_released_model_file_still_predicts_the_same(cli):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_model_file_still_predicts_the_same(version, cli):
     fixtures = Path(__file__).parent / "fixtures"
     for stem, data in (
         ("nodes", ["--edges", fixtures / "edges.csv", "--nodes", fixtures / "nodes.csv"]),
         ("molecules", [fixtures / "molecules.csv"]),
     ):
-        cli("predict", fixtures / f"{stem}-format-1.vicinal", *data, "--out", "now.csv")
-        expected = pd.read_csv(fixtures / f"{stem}-format-1.csv")
+        cli("predict", fixtures / f"{stem}-format-{version}.vicinal", *data, "--out", "now.csv")
+        expected = pd.read_csv(fixtures / f"{stem}-format-{version}.csv")
         pd.testing.assert_frame_equal(pd.read_csv("now.csv"), expected, atol=1e-5)
 
 
