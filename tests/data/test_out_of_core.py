@@ -221,6 +221,8 @@ def test_a_full_disk_leaves_no_store(example, monkeypatch):
 
 
 def test_damaged_newer_and_unsuitable_stores(example):
+    with pytest.raises(InputError, match="holds other files"):
+        vicinal.prepare(".", out=".", overwrite=True)
     vicinal.prepare(".", target="plan", out="store")
     with pytest.raises(InputError, match="prepared with directed off"):
         quick_fit("store", directed=True)

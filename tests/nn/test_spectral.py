@@ -248,6 +248,8 @@ def test_a_tied_model_keeps_its_graph_and_refuses_another(method, settings):
     tables = vicinal.checks._tables("node")
     model = quick_fit(**tables, target="y", method=method, **settings)
     model.save("m.vicinal")
+    with pytest.raises(InputError, match="cannot be inductive"):
+        quick_fit(**tables, target="y", method=method, inductive=True, **settings)
     loaded, edges = vicinal.load("m.vicinal"), tables["edges"]
     shuffled = {"source": edges["target"][::-1], "target": edges["source"][::-1]}
     assert loaded.predict(nodes=tables["nodes"], edges=shuffled).equals(model.predictions)

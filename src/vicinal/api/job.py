@@ -18,6 +18,7 @@ from vicinal.graph import Inputs, SparseRows
 from vicinal.graph.arrays import Array, as_array
 from vicinal.methods import Method, Shape
 from vicinal.nn import Network
+from vicinal.nn.tied import Tied
 from vicinal.sampling import NeighborSampler
 from vicinal.tasks import task_for
 from vicinal.tasks.heads import Heads
@@ -190,6 +191,8 @@ class Job:
             self.machine.device,
         )
         level, shown = task_for(task, network), self.visible(inputs)
+        if shown is not inputs and any(isinstance(part, Tied) for part in network.modules()):
+            raise InputError(f"{method.name} is tied to one graph, so it cannot be inductive.")
         visible: Any = prepared if shown is inputs else network.prepare(shown)
         size = schedule.batch_size or GRAPH_BATCH
         whole, watcher = (

@@ -43,6 +43,9 @@ def prepare(
         raise InputError(
             f"{folder} already holds a store. Choose another --out, or pass --overwrite."
         )
+    # A store would hide the tables beside it from a command that is given the folder.
+    if folder.is_dir() and not store.holds_store(folder) and any(folder.glob("[!.]*.*")):
+        raise InputError(f"{folder} holds other files. Choose a new or empty folder for --out.")
     outputs.check_folder(folder, (store.MANIFEST,), overwrite, request.files)
     with using_machine(threads=threads, most_memory=memory):
         source = read(request)
