@@ -21,8 +21,9 @@ benchmark: .venv/tools benchmarks/.peers
 
 gpu: .venv/tools
 	$(BIN)/python -c 'import torch; assert torch.cuda.is_available(), "There is no GPU."'
-	$(BIN)/pytest tests/gpu
-	$(BIN)/python benchmarks/gpu.py --sums
+	$(BIN)/pytest tests/gpu/test_on_device.py
+	VICINAL_TRITON=1 $(BIN)/pytest tests/gpu tests/ops/test_tracing.py
+	VICINAL_TRITON=1 $(BIN)/python benchmarks/gpu.py --sums
 
 .venv/package: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

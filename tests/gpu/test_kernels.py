@@ -1,12 +1,14 @@
 """The Triton kernels against the plain form: on a GPU if there is one, or else interpreted."""
 
+import copy
 import math
 
 import numpy as np
 import pytest
 import torch
-from helpers import python
+from helpers import python, random_graph
 
+import vicinal
 from vicinal import ops
 from vicinal.graph import Graph, SparseRows
 from vicinal.ops import backend
@@ -155,6 +157,24 @@ def test_half_precision_sums_in_single(dtype):
         **half,
     )
     agree(lambda x: ops.aggregate(graph, x, "max"), torch.randn(7, 8), **half)
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        *[(name, {}) for name in ("gcn", "gat", "gaan", "monet", "chebnet", "lgcn")],
+        ("appnp", {"steps": 2}),
+        ("cayleynet", {"order": 1, "iterations": 1}),
+        ("sage", {"aggregator": "max-pool"}),
+        ("gin", {"task": "graph", "readout": "set2set"}),
+    ],
+)
+def test_layers_need_no_change(method, options):
+    graph, net = (
+        random_graph(6, 9, weighted=True),
+        vicinal.build(method, 3, 2, hidden=4, **options).eval(),
+    )
+    agree(lambda x: copy.deepcopy(net).to(x)(graph, x), torch.randn(6, 3))
 
 
 AHEAD_OF_TIME = """

@@ -10,6 +10,7 @@ from helpers import python, random_graph
 
 import vicinal
 from vicinal.kernels.cpu.buffers import empty
+from vicinal.training import runtime
 from vicinal.training.runtime import using_threads
 
 STEP = """
@@ -123,3 +124,11 @@ def test_a_buffer_is_reused_only_when_nothing_refers_to_it():
     assert not np.shares_memory(second, view.numpy())
     del view
     assert empty(size).ctypes.data == address
+
+
+def test_deterministic_settings_are_put_back():
+    with runtime._without_atomics():
+        assert torch.are_deterministic_algorithms_enabled()
+        assert not torch.utils.deterministic.fill_uninitialized_memory
+    assert not torch.are_deterministic_algorithms_enabled()
+    assert torch.utils.deterministic.fill_uninitialized_memory

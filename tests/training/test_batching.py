@@ -91,6 +91,8 @@ def test_the_footprint_counts_what_is_kept_for_nodes_and_arcs():
     mean, lstm = (footprint(net, inputs, torch.device("cpu")) for net in nets)
     assert (mean.node, mean.arc) == (4 * (10 + 10 + 100), 0)
     assert lstm.arc > 4 * 4 * 100
+    with vicinal.ops.plain():
+        assert footprint(nets[0], inputs, torch.device("cpu")).arc >= 4 * 100
     assert torch.equal(before, torch.get_rng_state()) and not torch.equal(before, state)
 
 

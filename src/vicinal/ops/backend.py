@@ -22,8 +22,11 @@ from vicinal.ops.compressed import CompressedGradient, compressed_rows
 T = TypeVar("T")
 
 _PLAIN = ContextVar("plain", default=False)
-GPU_KIND = "cuda"
-"""The devices that Triton's kernels run on. Under its interpreter, that is the CPU."""
+GPU_KIND = "cuda" if os.environ.get("VICINAL_TRITON") == "1" else None
+"""The devices that Triton's kernels run on. Under its interpreter, that is the CPU.
+
+They are off unless asked for, until they have passed their tests on a real GPU.
+"""
 _GPU_TYPES = torch.float32, torch.bfloat16, torch.float16
 _ABSENT = np.empty((0, 0), np.float32)
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from vicinal import kernels
 from vicinal.errors import InputError
 from vicinal.graph import Graph
+from vicinal.graph.arrays import beside
 from vicinal.graph.transforms import uncorrected
 from vicinal.ops import backend, gpu, library
 from vicinal.ops.aggregation import plain_messages
@@ -38,7 +39,8 @@ _TOP_K = library.register("top_k", lambda graph, own, k: top_k(graph, own[0], in
 
 def _plain_top_k(graph: Graph, x: Tensor, k: int) -> Tensor:
     degree = indices_of(graph, "indptr", x).diff()
-    padding = torch.repeat_interleave((k - degree).clamp(min=0))
+    missing = (k - np.diff(graph.indptr)).clip(min=0)
+    padding = beside(x, np.arange(graph.num_dst).repeat(missing))
     owner = torch.cat([indices_of(graph, "targets", x), padding])
     values = torch.cat([plain_messages(graph, x, None), x.new_zeros(len(padding), x.shape[1])])
     values, order = values.sort(dim=0, descending=True, stable=True)

@@ -11,6 +11,7 @@ from vicinal.graph import Graph, Inputs, SparseRows, to_undirected
 from vicinal.graph.inputs import take, take_features
 from vicinal.nn import Network
 from vicinal.nn.tied import Tied
+from vicinal.ops import backend
 
 _NODES, _EDGES = 64, (64, 192)
 _STRUCTURE_BYTES = 48
@@ -61,7 +62,13 @@ def _kept(network: Network, inputs: Inputs, edges: int, device: torch.device) ->
         network.outputs_of(prepared)
     weights = {each.untyped_storage().data_ptr() for each in network.parameters()}
     sizes = {(own := each.untyped_storage()).data_ptr(): own.nbytes() for each in saved}
-    return graph.num_edges, sum(size for place, size in sizes.items() if place not in weights)
+    kept = sum(size for place, size in sizes.items() if place not in weights)
+    probe = torch.zeros(0, device=device)
+    if not (backend.fused(probe) or backend.on_gpu(probe)):
+        # The plain form of an op holds a row for each arc, for a while.
+        widest = max((each.shape[-1] for each in saved if each.shape[:-1] == (_NODES,)), default=0)
+        kept += 4 * widest * graph.num_edges
+    return graph.num_edges, kept
 
 
 def _bytes_in(value: Any) -> int:
