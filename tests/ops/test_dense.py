@@ -137,6 +137,20 @@ def test_cross_entropy(rows, classes):
     assert_fast_equals_plain(lambda x: ops.cross_entropy(x, labels), 50 * strided(rows, classes))
 
 
+def test_cross_entropy_keeps_small_probabilities_infinity_and_nan():
+    logits = torch.stack([torch.zeros(500), -torch.linspace(0, 85, 500)], dim=1).requires_grad_()
+    (grad,) = torch.autograd.grad(ops.cross_entropy(logits, torch.zeros(500)), logits)
+    torch.testing.assert_close(
+        grad[:, 1], logits.double().softmax(1)[:, 1].float(), atol=0, rtol=1e-6
+    )
+    odd = torch.tensor(
+        [[0, -torch.inf, 0], [torch.nan, 0, 0], [0, 0, torch.nan], [torch.inf, 0, 0]]
+    )
+    for label in range(3):
+        found = torch.stack([ops.cross_entropy(row[None], torch.tensor([label])) for row in odd])
+        torch.testing.assert_close(found, -odd.log_softmax(1)[:, label], equal_nan=True)
+
+
 def test_a_label_past_the_last_class_is_refused():
     with pytest.raises(InputError, match="from -1 to 2"):
         ops.cross_entropy(torch.ones(1, 3), torch.tensor([3]))

@@ -12,7 +12,7 @@ import vicinal
 from vicinal import InputError, scratch
 from vicinal.data.example import write_example
 from vicinal.graph import Graph, Inputs
-from vicinal.training import Sampler, Schedule, inference
+from vicinal.training import Sampler, Schedule, inference, samplers
 from vicinal.training.footprint import footprint
 
 
@@ -96,7 +96,8 @@ def test_the_footprint_counts_what_is_kept_for_nodes_and_arcs():
     assert torch.equal(before, torch.get_rng_state()) and not torch.equal(before, state)
 
 
-def test_the_next_batch_is_made_while_this_one_is_in_use():
+def test_the_next_batch_is_made_while_this_one_is_in_use(monkeypatch):
+    monkeypatch.setattr(samplers, "has_spare_processor", lambda team: True)
     made = [threading.Event() for _ in range(3)]
 
     def draw(items, key):
@@ -109,7 +110,8 @@ def test_the_next_batch_is_made_while_this_one_is_in_use():
     assert len({*keys, *batches}) == 3
 
 
-def test_a_seed_fixes_sampled_training_for_any_number_of_threads():
+def test_a_seed_fixes_sampled_training_for_any_number_of_threads(monkeypatch):
+    monkeypatch.setattr(samplers, "has_spare_processor", lambda team: torch.get_num_threads() == 1)
     first, second, other = (
         quick_fit(
             ".", target="plan", batching="sampled", batch_size=100, fanout=2, **own

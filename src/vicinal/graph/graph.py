@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.utils import _pytree
 
-from vicinal import kernels
+from vicinal import kernels, scratch
 from vicinal.errors import InputError
 from vicinal.graph import arrays
 from vicinal.graph.arrays import Array, Values
@@ -151,7 +151,11 @@ class Graph:
         if weight is not None:
             weight = _checked_weight(weight, len(src))[order]
         in_order = not (dst[1:] < dst[:-1]).any()
-        return cls(indptr, src[order], num_src, weight, None if in_order else order, offsets)
+        indices = np.empty_like(src)
+        for run in scratch.pieces(len(src), 64):
+            indices[run] = src[order[run]]
+        indices.flags.writeable = order.flags.writeable = False
+        return cls(indptr, indices, num_src, weight, None if in_order else order, offsets)
 
     @classmethod
     def _grouped(

@@ -34,4 +34,7 @@ class _CrossEntropy(torch.autograd.Function):
     @staticmethod
     @first_order
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        return torch.from_numpy(array(ctx.saved_tensors[0]) * grad.item()), None
+        (shares,) = ctx.saved_tensors
+        return torch.mul(
+            shares, grad, out=torch.from_numpy(kernels.cpu.buffers.empty(*shares.shape))
+        ), None

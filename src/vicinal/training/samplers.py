@@ -1,5 +1,6 @@
 """Turn items into batches. The whole graph is the trivial case."""
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -60,7 +61,17 @@ class Sampler:
         keys = rng.integers(2**63, size=len(groups)).tolist() if self.random else [0] * len(groups)
         jobs = [partial(share, *pair) for pair in zip(groups, keys, strict=True)]
         worthwhile = self.ahead and len(jobs) > 1 and self.size >= _LEAST_ITEMS_AHEAD
-        return one_ahead(jobs) if worthwhile else (job() for job in jobs)
+        return (
+            one_ahead(jobs) if worthwhile and has_spare_processor(team) else (job() for job in jobs)
+        )
+
+
+def has_spare_processor(team: Team) -> bool:
+    """Without one, a helper thread only holds up the kernels' threads, which wait for each other."""
+    usable = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    return torch.cuda.is_initialized() or usable > torch.get_num_threads() * team.local_size
 
 
 def one_ahead(jobs: list[Any]) -> Iterator[Any]:

@@ -50,10 +50,15 @@ def product_panel(
     """`out = add + left @ right` on these rows and terms; `steps` are the strides of `left`."""
     last = rows[1] - 1
     down, across = steps
+    # A narrow product waits on memory, and six interleaved rows hide their order from the processor.
+    ahead = across == 1 and out.shape[1] <= 64 and depth[0] == 0
     for r0 in range(rows[0], rows[1], 6):
         # A short group repeats its last row.
         r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
         r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
+        if ahead:
+            for cell in range((r0 + 12) * down, (r0 + 18) * down, 16):
+                simd.fetch(left, cell)
         t0, t1, t2 = start(panel, add, r0), start(panel, add, r1), start(panel, add, r2)
         t3, t4, t5 = start(panel, add, r3), start(panel, add, r4), start(panel, add, r5)
         for term in range(depth[0], depth[1]):
@@ -111,7 +116,7 @@ def partial_gradients(
         if len(by_x):
             product_rows((tile, tile + count), grad, weight, by_x[:0], by_x)
         grads, xs = grad[tile:], x[tile:]
-        if grad.shape[1] % 128 == 0 or x.shape[1] % 128 == 0:
+        if grad.shape[1] % 128 == 0 or (x.shape[1] % 128 == 0 and grad.shape[1] > 64):
             # Rows this far apart would crowd into a few cache sets.
             grads, xs = scratch[part, 0], scratch[part, 1]
             copy_rows(grad, tile, count, grads)
@@ -119,8 +124,9 @@ def partial_gradients(
         rows, depth, steps = (0, len(out)), (0, count), (np.int64(1), grads.shape[1])
         register_panels(product_panel, 0, x.shape[1], (rows, depth, steps, grads, xs, out, out))
         for row in range(count):
+            own = grads[row]
             for column in range(len(by_bias)):
-                bias[column] += grads[row, column]
+                bias[column] += own[column]
 
 
 @compiled
