@@ -116,7 +116,12 @@ def test_a_saved_svm_predicts_new_graphs_for_any_kind_of_target():
     found = model.predict(new[["smiles"]])
     assert found["kind_pred"].tolist() == new["kind"].tolist()
     assert found["basic_pred"].tolist() == new["basic"].tolist()
-    np.testing.assert_allclose(found["size_pred"], new["size"], atol=3)
+    assert found["size_pred"][6:].min() > found["size_pred"][:6].max()
+    # Only counts that are not normalised show a graph's size.
+    plain = quick_fit(
+        molecules(range(2, 40, 2)), target="size", method="wl-kernel", normalise=False
+    )
+    np.testing.assert_allclose(plain.predict(new)["size_pred"], new["size"], atol=1.5)
     assert len(model.embed(new)) == 9
 
 

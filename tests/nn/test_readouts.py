@@ -25,7 +25,7 @@ def with_defaults(name, **options):
 )
 def test_every_readout_with_every_method_that_takes_one(readout):
     for method in methods.catalogue():
-        if "readout" in method.options.names():
+        if "graph" in method.tasks and "readout" in method.options.names():
             for check in (checks.batching, checks.few_edges):
                 check(with_defaults(method.name, readout=readout, hidden=8), "graph")
     for check in (checks.relabelling, checks.saving):
@@ -35,7 +35,7 @@ def test_every_readout_with_every_method_that_takes_one(readout):
 @pytest.mark.parametrize("coarsening", ["agglomerative", "spectral", "graclus", "kron"])
 def test_every_coarsening_with_every_method_that_takes_one(coarsening):
     for method in methods.catalogue():
-        if "coarsening" in method.options.names():
+        if "graph" in method.tasks and "coarsening" in method.options.names():
             for check in (checks.batching, checks.few_edges):
                 check(
                     with_defaults(method.name, coarsening=coarsening, levels=2, hidden=8), "graph"

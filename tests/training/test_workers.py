@@ -105,7 +105,10 @@ def test_workers_share_a_stream_of_molecules(cli):
     table = pd.DataFrame({"smiles": smiles, "y": np.arange(len(smiles)) / 7})
     quick_fit(table[:40], target="y", out="run", workers=2)
     table.to_csv("m.csv", index=False)
-    assert cli("predict", "run", "m.csv", "--workers", 2).out == cli("predict", "run", "m.csv").out
+    for count in (1, 2):
+        cli("predict", "run", "m.csv", "--workers", count, "--out", f"{count}.csv")
+    # PyTorch's small products round differently on another number of threads.
+    pd.testing.assert_frame_equal(pd.read_csv("1.csv"), pd.read_csv("2.csv"), atol=1e-5)
 
 
 def test_bad_input_is_the_same_error_with_workers():
