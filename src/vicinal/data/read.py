@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from vicinal.data import graph_tables, known, molecules, node_arrays, sdf, store, tu
+from vicinal.data import graph_files, graph_tables, known, molecules, node_arrays, sdf, store, tu
 from vicinal.data.source import Request, Source
 from vicinal.data.tables import is_path, suffix_of
 from vicinal.data.union import union
@@ -35,6 +35,15 @@ def _read(request: Request) -> Source | molecules.Unread:
         return union(request.several, [read(replace(request, data=p)) for p in request.several])
     if is_path(request.data) and suffix_of(Path(request.data)) in (".sdf", ".sd", ".mol"):
         return sdf.read(Path(request.data).expanduser(), request)
+    alone = request.data is None or request.edges is None
+    if alone and (
+        whole := graph_files.read(request.edges if request.data is None else request.data)
+    ):
+        # The user's tables come first, so that the predictions follow their rows and names.
+        nodes, directed = [*request.nodes, whole.nodes], request.directed or whole.directed
+        return graph_tables.read(
+            replace(request, data=None, edges=whole.edges, nodes=nodes, directed=directed)
+        )
     tables = request.edges is not None or request.nodes or request.graphs is not None
     if request.data is None:
         if request.edges is None and not request.nodes:

@@ -94,6 +94,8 @@ def text_blocks(path: Path) -> Iterator[str]:
 
 def read_table(source: TableLike, role: str) -> Table:
     """Read a table without its empty rows. `role` names a data frame in messages."""
+    if isinstance(source, Table):
+        return source
     if not is_path(source):
         return _from_frame(source, f"the {role} frame")
     path = Path(source).expanduser()
