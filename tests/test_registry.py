@@ -25,14 +25,14 @@ def test_records_are_consistent(method):
         assert reason.endswith(".")
     for recipe in method.recipes:
         assert known.find(recipe.dataset)
-        assert set(recipe.settings) <= {*method.options.names(), *registry.Schedule.names()}
+        assert set(recipe.settings) <= {*method.options.names(), *registry.LinkSchedule.names()}
 
 
 @pytest.mark.parametrize("method", methods.catalogue(), ids=lambda method: method.name)
 def test_a_model_can_be_sent_to_workers(method):
-    tables = checks._tables(method.tasks[0])
-    model = quick_fit(**tables, target="y", method=method.name, epochs=1)
-    assert pickle.loads(pickle.dumps(model)).predict(**tables).equals(model.predictions)
+    task = method.tasks[0]
+    model = quick_fit(**checks._tables(task), target="y", method=method.name, epochs=1)
+    assert checks._predict(pickle.loads(pickle.dumps(model)), task).equals(model.predictions)
 
 
 @pytest.mark.parametrize("task", ["node", "graph"])

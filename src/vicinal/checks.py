@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 from vicinal import methods
 from vicinal.api.fitting import fit
-from vicinal.api.model import load
+from vicinal.api.model import Model, load
 from vicinal.graph import Graph, Inputs, batch, full_blocks, to_undirected
 from vicinal.methods import Method, Shape
 from vicinal.nn import Network
@@ -30,10 +30,14 @@ def _inputs(nodes: int, edges: int, seed: int) -> Inputs:
     return Inputs(graph, x, (x[ends[0]] * x[ends[1]])[:, :_EDGE_WIDTH])
 
 
+def _reads_edges(method: Method) -> bool:
+    return method.edge_features or method.relational
+
+
 def _network(method: Method, task: str, example: Inputs) -> Network:
     """The network that `train` would build, in float64, and with no parameter left at zero."""
-    options = method.configure(task, {})[0].settled(example, task)
-    shape = Shape(_WIDTH, _OUTPUTS, _EDGE_WIDTH if method.edge_features else 0, task)
+    shape = Shape(_WIDTH, _OUTPUTS, _EDGE_WIDTH * _reads_edges(method), task)
+    options = method.configure(task, {})[0].settled(example, shape)
     with seeded(0), torch.no_grad():
         network = method.build(shape, options).double().eval()
         for parameter in network.parameters():
@@ -42,7 +46,7 @@ def _network(method: Method, task: str, example: Inputs) -> Network:
 
 
 def _call(method: Method, network: Network, inputs: Inputs) -> Tensor:
-    return network(*inputs[: 3 if method.edge_features else 2])
+    return network(*inputs[: 2 + _reads_edges(method)])
 
 
 def relabelling(method: Method, task: str) -> None:
@@ -68,7 +72,7 @@ def batching(method: Method, task: str) -> None:
     assert_close(_call(method, network, joined), alone)
     if task == "graph":
         prepared = network.prepare(
-            joined if method.edge_features else joined._replace(edge_attr=None)
+            joined if _reads_edges(method) else joined._replace(edge_attr=None)
         )
         assert_close(network.outputs_of(prepared.select([2, 0, 3])), alone[[2, 0, 3]])
 
@@ -78,7 +82,7 @@ def blocks(method: Method, task: str) -> None:
     inputs, seeds = _inputs(40, 50, 1), torch.tensor([17, 3, 29])
     network = _network(method, task, inputs)
     cut = full_blocks(inputs.graph, seeds, network.blocks)
-    edge_attr = inputs.edge_attr if method.edge_features else None
+    edge_attr = inputs.edge_attr if _reads_edges(method) else None
     rows = network(cut, inputs.x[cut.input_nodes], edge_attr)
     assert_close(rows, _call(method, network, inputs)[seeds])
     inputs = inputs._replace(edge_attr=edge_attr)
@@ -113,6 +117,17 @@ def _tables(task: str) -> dict[str, Any]:
             "graphs": {"graph": np.arange(80), "y": np.arange(80) % 2},
             "graph_column": "graph",
         }
+    if task in ("link", "rating"):
+        # Users and items fall into groups, and nothing but the edges says which.
+        user, item = np.divmod(rng.choice(60 * 60, 1500, replace=False), 60)
+        if task == "link":
+            return {
+                "edges": {"user": user[:500], "item": item[:500] // 4 * 4 + user[:500] % 4},
+                "task": task,
+            }
+        like = {"source": np.arange(60), "target": (np.arange(60) + 2) % 60}
+        edges = {"user": user, "item": item, "y": 1 + 4 * ((user + item) % 2)}
+        return {"edges": edges, "user_graph": like, "item_graph": like, "task": task}
     if task == "edge":
         # An edge has no features, and its class is the colour of the two nodes that it joins.
         node = np.arange(300)
@@ -137,12 +152,18 @@ def _fit(method: Method, task: str, **options: Any) -> Any:
     return fit(**_tables(task), target="y", method=method.name, **quiet, **settings | options)
 
 
+def _predict(model: Model, task: str) -> Any:
+    tables = _tables(task)
+    # The graph that such a model keeps is the one that it was given.
+    return model.predict(**{"pairs": tables["edges"]} if "task" in tables else tables)
+
+
 def saving(method: Method, task: str) -> None:
     """A model that is saved and loaded predicts exactly as it did."""
     model = _fit(method, task, epochs=2)
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder) / "model.vicinal")
-        assert load(path).predict(**_tables(task)).equals(model.predictions)
+        assert _predict(load(path), task).equals(model.predictions)
 
 
 def seeding(method: Method, task: str) -> None:
@@ -154,6 +175,14 @@ def seeding(method: Method, task: str) -> None:
 
 def learns_from_edges(method: Method, task: str) -> None:
     """It learns a small task on which a model without the graph scores a half."""
+    if task == "link":
+        auc = _fit(method, task, epochs=60).metrics["test"]["auc"]
+        assert auc >= 0.85, f"The test AUC is {auc}."
+        return
+    if task == "rating":
+        explained = _fit(method, task, epochs=80).metrics["test"]["r2"]
+        assert explained >= 0.8, f"The test R2 is {explained}."
+        return
     accuracy = _fit(method, task, epochs=40, lr=0.004, batch_size=8).metrics["test"]["accuracy"]
     assert accuracy >= 0.9, f"The test accuracy is {accuracy}."
 
@@ -170,11 +199,19 @@ def applicable(method: Method) -> list[tuple[str, str]]:
         (name, task)
         for task in method.tasks
         for name in CHECKS
-        if not {name, f"{name}:{task}"} & set(method.exemptions)
-        and (name != "blocks" or task == "node")
-        # To a network, the edge task is the node task.
-        and (task != "edge" or name in ("saving", "learns_from_edges"))
+        if not {name, f"{name}:{task}"} & set(method.exemptions) and _suits(name, task, method)
     ]
+
+
+def _suits(name: str, task: str, method: Method) -> bool:
+    if task == "rating":
+        return name in ("saving", "seeding", "learns_from_edges")
+    # To a network for nodes, the edge and link tasks are the node task.
+    if task == "edge" or (task == "link" and "node" in method.defaults):
+        return name == "saving" or (
+            name == "learns_from_edges" and (task == "edge" or task in method.defaults)
+        )
+    return name != "blocks" or task != "graph"
 
 
 def check(name: str) -> None:

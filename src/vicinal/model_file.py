@@ -14,8 +14,8 @@ from vicinal import __version__
 from vicinal.errors import InputError
 from vicinal.files import PathLike, reading, replacing
 
-FORMAT = 2
-"""Format 1 differs only in having fewer training options."""
+FORMAT = 3
+"""Formats 1 and 2 differ only in having fewer fields, all of which have defaults."""
 
 
 def _checksum(description: str, tensors: dict[str, Tensor]) -> str:

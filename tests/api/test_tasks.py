@@ -15,6 +15,7 @@ from sklearn.model_selection import cross_val_score
 import vicinal
 from vicinal import InputError
 from vicinal.api.experiment import Experiment
+from vicinal.api.experiments import experiment_for
 from vicinal.data.example import write_example
 from vicinal.data.source import Request
 from vicinal.data.splits import Splitter
@@ -63,7 +64,7 @@ def test_an_edge_target_never_shapes_the_graph_and_a_pair_stays_on_one_side(name
     _, edges, rng = transfers()
     edges[name] = rng.integers(1, 3, size=600)
     both = pd.concat([edges, edges.rename(columns={"from": "to", "to": "from"})])
-    experiment = Experiment.read(Request(edges=both, targets=[name]))
+    experiment = experiment_for(Request(edges=both, targets=[name]))
     assert experiment.source.graph.weight is None
     train, _, test = experiment.split(0)
     assert not set(train % 600) & set(test % 600)
@@ -187,7 +188,7 @@ def test_a_scaffold_stays_on_one_side():
         "C" * k for k in range(1, 30)
     ]
     scaffold = np.minimum(np.arange(len(smiles)) // 4, len(cores))
-    experiment = Experiment.read(
+    experiment = experiment_for(
         Request(data={"smiles": smiles, "y": np.arange(125.0) / 2}, targets=["y"], split="scaffold")
     )
     for split in (experiment.split(0), *experiment.folds(3, 0)):

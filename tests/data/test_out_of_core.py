@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import vicinal
 from vicinal import InputError, memory, scratch
-from vicinal.api.experiment import Experiment
+from vicinal.api.experiments import experiment_for
 from vicinal.data import features, molecules, read, store
 from vicinal.data.edges import link
 from vicinal.data.example import write_example
@@ -51,7 +51,7 @@ def example():
 
 
 def encoded(**request):
-    experiment = Experiment.read(Request(**request))
+    experiment = experiment_for(Request(**request))
     needs = {"use_edges": True, "use_positions": False, "normalise_rows": True}
     encoding, (graph, x, edge_attr) = experiment.encoded(experiment.split(0), **needs)
     tensors = [*graph.edges(), graph.edge_weights(), dense(x), edge_attr]

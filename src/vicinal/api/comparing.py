@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vicinal.api import outputs
-from vicinal.api.experiment import Experiment
-from vicinal.api.fitting import checked_seed, separate
+from vicinal.api.experiments import experiment_for
+from vicinal.api.fitting import separate
 from vicinal.data.tables import TableLike
 from vicinal.errors import InputError, listing, unknown
 from vicinal.files import PathLike
 from vicinal.memory import Size
 from vicinal.methods import Method, find
 from vicinal.methods.registry import Settings
-from vicinal.training import Schedule
+from vicinal.sampling.base import key_from
 from vicinal.training.runtime import using_machine
+from vicinal.training.schedule import LinkSchedule
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -58,12 +59,12 @@ def compare(
     names = methods.split(",") if isinstance(methods, str) else methods
     chosen = list({method.name: method for method in map(find, filter(None, names))}.values())
     own_settings = _shared_out(settings, chosen)
-    seed = checked_seed(seed)
+    seed = key_from(seed)
     if out is not None:
         outputs.check_folder(Path(out).expanduser(), COMPARE_FILES, overwrite, request.files)
     rows: list[dict[str, Any]] = []
     with using_machine(device, threads, memory) as machine:
-        experiment = Experiment.read(request, target_kind)
+        experiment = experiment_for(request, target_kind, methods=chosen)
         for method, own in zip(chosen, own_settings, strict=True):
             method.configure(experiment.task, own)
         splits = experiment.folds(folds, seed)
@@ -89,7 +90,7 @@ def compare(
 def _shared_out(settings: Settings, methods: list[Method]) -> list[Settings]:
     if not methods:
         raise InputError("Name the methods to compare, such as --methods gcn,sage,mlp.")
-    known = [[*method.options.names(), *Schedule.names()] for method in methods]
+    known = [[*method.options.names(), *LinkSchedule.names()] for method in methods]
     settings = {name.replace("-", "_"): value for name, value in settings.items()}
     for name in settings:
         if not any(name in own for own in known):

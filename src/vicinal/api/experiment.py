@@ -7,32 +7,32 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from vicinal.api.job import Job
 from vicinal.api.model import Model
+from vicinal.api.outputs import Rows
 from vicinal.data.encoding import NO_LABELS, Encoding, Labelled, read_targets
-from vicinal.data.read import read
+from vicinal.data.names import node_types
 from vicinal.data.source import Request, Source
 from vicinal.data.splits import Split, Splitter
 from vicinal.data.targets import Amount, Classes
-from vicinal.errors import InputError, unknown
+from vicinal.errors import InputError
 from vicinal.graph import Inputs
 from vicinal.graph.arrays import Array
 from vicinal.graph.inputs import take
 from vicinal.graph.transforms import loops_of
 from vicinal.methods import Method, Shape
 from vicinal.methods.registry import Settings
-from vicinal.tasks import TASKS
 from vicinal.tasks.heads import Heads
 from vicinal.tasks.metrics import Metrics
 from vicinal.text import as_text
-from vicinal.training import History
+from vicinal.training import History, Schedule
 from vicinal.training.runtime import Machine
 
 log = logging.getLogger(__name__)
 
-_ONE_CPU = Machine()
+ONE_CPU = Machine()
+_FEW_LABELS_TEST = 1000
 
 
 class Trained(NamedTuple):
@@ -40,25 +40,23 @@ class Trained(NamedTuple):
 
     model: Model
     history: History
-    outputs: Tensor
+    rows: Rows
     batching: str
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """Items with targets. The link and rating tasks have subclasses."""
+
     request: Request
     source: Source
     labelled: Labelled
     _latest: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def read(
-        cls, request: Request, kind: str | None = None, unlabelled: Collection[str] = ()
+    def of(
+        cls, request: Request, source: Source, kind: str | None, unlabelled: Collection[str] = ()
     ) -> "Experiment":
-        """`unlabelled` names the tasks for which there need be no target."""
-        if request.task is not None and request.task not in TASKS:
-            raise unknown("task", request.task, TASKS)
-        source = read(request)
         if request.task not in (None, source.level):
             raise InputError(
                 f"This data sets the {source.level} task, not the {request.task} task. Many small "
@@ -71,6 +69,10 @@ class Experiment:
     @property
     def task(self) -> str:
         return self.source.level
+
+    @property
+    def supervised(self) -> bool:
+        return bool(self.labelled.targets)
 
     @property
     def splitter(self) -> Splitter:
@@ -91,12 +93,26 @@ class Experiment:
             return self.splitter.random(seed)
         return self.splitter.given(self.labelled.parts, seed)
 
+    def split_as(self, recipe: str, seed: int) -> Split:
+        """One of the splits that a `Recipe` names."""
+        kind, _, size = recipe.partition(":")
+        if kind == "few":
+            return self.splitter.few(seed, float(size), _FEW_LABELS_TEST)
+        if kind == "random":
+            return self.splitter.random(seed, float(size))
+        if kind == "full":
+            _, *held = self.split(seed)
+            return Split(np.setdiff1d(self.labelled.items, np.concatenate(held)), *held)
+        if self.labelled.parts is not None and (size or kind == "whole"):
+            return self.splitter.given(self.labelled.parts, seed, float(size or 0))
+        return self.split(seed)
+
     def folds(self, count: int, seed: int) -> list[Split]:
         if self.request.split_column:
             raise InputError("Folds are drawn afresh, so they cannot follow --split-column.")
         return self.splitter.folds(count, seed)
 
-    def encoded(self, split: Split, **needs: bool) -> tuple[Encoding, Inputs]:
+    def encoded(self, split: Split, **needs: Any) -> tuple[Encoding, Inputs]:
         """The latest is kept, since a baseline follows on the same split."""
         needs["use_edges"] &= bool(self.source.edges.columns)
         needs["use_positions"] &= self.source.positions is not None
@@ -114,7 +130,7 @@ class Experiment:
         settings: Settings,
         split: Split,
         seed: int,
-        machine: Machine = _ONE_CPU,
+        machine: Machine = ONE_CPU,
         progress: bool = False,
         announce: bool = False,
         checkpoints: Path | None = None,
@@ -124,17 +140,12 @@ class Experiment:
         options, schedule = method.configure(self.task, settings, bool(targets))
         if method.needs_classes and [type(target) for target in targets] != [Classes]:
             raise InputError(f"{method.name} needs one target, of classes. For others, use gcn.")
-        encoding, inputs = self.encoded(
-            split,
-            use_edges=method.edge_features and options.reads_edges,
-            use_positions=options.reads_positions,
-            normalise_rows=schedule.normalise_rows,
-        )
+        encoding, inputs = self.encoded(split, **needs_of(method, options, schedule))
         if announce:
             log.info(as_text(describe(self.source, encoding, split if targets else None)))
-        heads, options = Heads(encoding.targets), options.settled(inputs, self.task)
-        edge_width = 0 if inputs.edge_attr is None else inputs.edge_attr.shape[1]
-        shape = Shape(inputs.x.shape[1], heads.width, edge_width, self.task, encoding.positions)
+        heads = Heads(encoding.targets)
+        shape = shape_of(encoding, inputs, heads.width, self.task)
+        options = options.settled(inputs, shape)
         job = Job(
             method=method,
             options=options,
@@ -159,7 +170,23 @@ class Experiment:
         )
         if not targets:
             model.metrics["validation"] = {"loss": history.validation[history.best_epoch - 1].loss}
-        return Trained(model, history, outputs, batching.kind)
+        model.metrics |= network.readings()
+        return Trained(model, history, Rows.of(self.source, outputs), batching.kind)
+
+    def sizes(self, split: Split) -> dict[str, int]:
+        return {part: len(items) for part, items in split._asdict().items()}
+
+    def described(self, seed: int) -> dict[str, Any]:
+        split = self.split(seed)
+        encoding = Encoding.fit(self.source, self.request, self.labelled, split, use_edges=True)
+        return describe(self.source, encoding, split if self.supervised else None)
+
+    def plain_baselines(self, model: Model, split: Split, seed: int) -> dict[str, Any]:
+        """The scores of rules that need no training."""
+        heads, known = model.heads, [y[split.train] for y in self.labelled.values]
+        return {
+            "constant": self.scores(heads, lambda items: heads.constant(known, len(items)), split)
+        }
 
     def scores(
         self, heads: Heads, estimates: Callable[[Array], list[Array]], split: Split
@@ -168,6 +195,25 @@ class Experiment:
             part: heads.metrics(estimates(items), [y[items] for y in self.labelled.values])
             for part, items in (("validation", split.validation), ("test", split.test))
         }
+
+
+def needs_of(method: Method, options: Any, schedule: Schedule) -> dict[str, Any]:
+    """What `Encoding.fit` must know of a method."""
+    return {
+        "use_edges": method.edge_features and options.reads_edges,
+        "use_positions": options.reads_positions,
+        "use_relations": method.relational,
+        "normalise_rows": schedule.normalise_rows,
+        "ids": schedule.ids,
+    }
+
+
+def shape_of(encoding: Encoding, inputs: Inputs, outputs: int, task: str) -> Shape:
+    edges = 0 if inputs.edge_attr is None else inputs.edge_attr.shape[1]
+    shape = Shape(inputs.x.shape[1], outputs, edges, task, encoding.positions, encoding.id_width)
+    if not (own := encoding.relations):
+        return shape
+    return shape._replace(edges=len(own.kinds), relations=own.kinds, subjects=own.subjects)
 
 
 def describe(source: Source, encoding: Encoding, split: Split | None) -> dict[str, Any]:
@@ -179,9 +225,14 @@ def describe(source: Source, encoding: Encoding, split: Split | None) -> dict[st
     counts += (
         f"{graph.num_nodes:,} nodes, {edges:,} {'directed' if directed else 'undirected'} edges"
     )
-    if not edges:
+    if not edges and source.level != "rating":
         log.warning("The graph has no edges, so predictions rest on each node's own features.")
     described: dict[str, Any] = {"task": source.level, "data": counts}
+    if source.roles.get("node_type"):
+        names, types = node_types(source)
+        described["node types"] = {
+            name: f"{n:,}" for name, n in zip(names, np.bincount(types), strict=True)
+        }
     if roles := {role: name for role, name in source.roles.items() if isinstance(name, str)}:
         described["structure"] = roles
     if split:

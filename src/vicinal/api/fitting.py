@@ -1,7 +1,6 @@
 """From a user's files to a model and its predictions."""
 
 import logging
-import operator
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,22 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from vicinal import methods
-from vicinal.api import outputs, run_folder
-from vicinal.api.experiment import Experiment, Trained
+from vicinal.api import run_folder
+from vicinal.api.experiment import Trained
+from vicinal.api.experiments import experiment_for
 from vicinal.api.model import Model
 from vicinal.data.source import Request, as_list
-from vicinal.data.splits import Split
 from vicinal.data.tables import TableLike
 from vicinal.errors import InputError
 from vicinal.files import PathLike
 from vicinal.memory import Size
 from vicinal.methods.registry import Settings
+from vicinal.sampling.base import key_from
 from vicinal.training.checkpoints import remove_checkpoints
 from vicinal.training.runtime import Machine, using_machine
 
 log = logging.getLogger(__name__)
 
-DEFAULT_METHODS = {"node": "sage", "graph": "gin", "edge": "sage"}
+DEFAULT_METHODS = {"node": "sage", "graph": "gin", "edge": "sage", "link": "gae", "rating": "gcmc"}
 
 
 def fit(
@@ -56,10 +56,10 @@ def fit(
         target: The columns to predict. Rows where they are blank are only predicted. With none,
             `sage` learns node embeddings.
         target_kind: `classes`, `labels` or `number`, if it is not to be inferred.
-        task: `node`, `graph` or `edge`; the data usually says which.
+        task: `node`, `graph`, `edge`, `link` or `rating`; the data usually says which.
         method: A name from `vicinal methods`.
         set: The method's options and the training options. They may also be given as keywords.
-        baselines: Whether to score a constant and the no-graph model on the same split.
+        baselines: Whether to score simple rules and the no-graph model on the same split.
         memory: The most memory to use on this machine, such as `"4GiB"`.
         workers: How many processes share the work. Under `torchrun`, the default is all of its.
         out: A folder for the model, the predictions, the metrics and, meanwhile, checkpoints.
@@ -67,11 +67,11 @@ def fit(
         options: `edges`, `nodes`, `ignore` and the other fields of `vicinal.data.source.Request`.
     """
     job = partial(fit, **{k: v for k, v in locals().items() if k != "options"}, **options)
-    started, seed = time.perf_counter(), checked_seed(seed)
+    started, seed = time.perf_counter(), key_from(seed)
     request, settings = separate(data, options, set, target, task)
     chosen = methods.find(method) if method else None
     if chosen:
-        chosen.configure(task or chosen.tasks[0], settings)
+        chosen.configure(task or chosen.own_task or chosen.tasks[0], settings)
     if resume and out is None:
         raise InputError("To resume, name the run's folder with `out`.")
     folder = None if out is None else Path(out).expanduser()
@@ -80,8 +80,10 @@ def fit(
             machine.team.lead(lambda: run_folder.check(folder, overwrite, resume, request.files))
         # With nothing but edges there is no column to predict, so embeddings must be what is meant.
         optional = chosen.unsupervised is not None if chosen else data is None and not request.nodes
-        experiment = Experiment.read(request, target_kind, ["node"] if optional else [])
-        supervised = bool(experiment.labelled.targets)
+        experiment = experiment_for(
+            request, target_kind, ["node"] * optional, [chosen] if chosen else []
+        )
+        supervised = experiment.supervised
         if not supervised:
             log.info("There is no --target, so the model learns node embeddings from the graph.")
         chosen = chosen or methods.find(DEFAULT_METHODS[experiment.task])
@@ -101,12 +103,14 @@ def fit(
         interrupted = history.interrupted
         scores: dict[str, Any] = {}
         if baselines and supervised and not interrupted:
-            interrupted = _score_baselines(scores, experiment, model, split, train, machine)
+            scores = experiment.plain_baselines(model, split, seed)
+            if model.task not in ("link", "rating"):
+                interrupted = _score_without_graph(scores, model, train, machine)
         if interrupted:
             log.warning(
                 f"Interrupted. Keeping the best model so far, from epoch {history.best_epoch}."
             )
-        model.fitted = outputs.Rows.of(experiment.source, trained.outputs)
+        model.fitted = trained.rows
         model.metrics = {
             "method": model.method,
             "task": model.task,
@@ -114,7 +118,7 @@ def fit(
             "baselines": scores,
             "seconds": round(time.perf_counter() - started, 2),
             "seed": seed,
-            "rows": {part: len(items) for part, items in split._asdict().items()},
+            "rows": experiment.sizes(split),
             "batching": trained.batching,
             "workers": machine.team.size,
             "epochs": len(history.validation),
@@ -140,25 +144,13 @@ def separate(
     return Request(data=data, task=task, targets=targets, **reading), {**(settings or {}), **rest}
 
 
-def checked_seed(seed: int) -> int:
-    if not 0 <= operator.index(seed) < 2**63:
-        raise InputError(f"The seed must be a whole number from 0 to 2^63 - 1, not {seed}.")
-    return int(seed)
-
-
-def _score_baselines(
+def _score_without_graph(
     scores: dict[str, Any],
-    experiment: Experiment,
     model: Model,
-    split: Split,
     train: Callable[[methods.Method, Settings], Trained],
     machine: Machine,
 ) -> bool:
-    """Fill in the scores of the same split without the graph. True if Ctrl-C cut that short."""
-    heads, known = model.heads, [y[split.train] for y in experiment.labelled.values]
-    scores["constant"] = experiment.scores(
-        heads, lambda items: heads.constant(known, len(items)), split
-    )
+    """Add the scores of an MLP on the same split. True if Ctrl-C cut that short."""
     if model.method == "mlp":
         scores["mlp"] = dict(model.metrics)
         return False

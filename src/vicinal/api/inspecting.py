@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from vicinal.api.experiment import Experiment, describe
+from vicinal.api.experiments import TASKS, experiment_for
 from vicinal.api.model import load
-from vicinal.data.encoding import Encoding
 from vicinal.data.source import Request, as_list
 from vicinal.data.tables import TableLike, is_path
-from vicinal.tasks import TASKS
 
 
 def inspect(
@@ -27,7 +25,4 @@ def inspect(
         Path(data).suffix == ".vicinal" or (Path(data) / "model.vicinal").exists()
     ):
         return load(data).describe()
-    experiment = Experiment.read(request, target_kind, unlabelled=TASKS)
-    source, labelled, split = experiment.source, experiment.labelled, experiment.split(seed)
-    encoding = Encoding.fit(source, request, labelled, split, use_edges=True)
-    return describe(source, encoding, split if labelled.targets else None)
+    return experiment_for(request, target_kind, unlabelled=TASKS).described(seed)

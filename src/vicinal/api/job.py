@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -107,8 +107,12 @@ class Job:
     def run(self, progress: bool, announce: bool, checkpoints: Path | None) -> Result:
         """With a folder for `checkpoints`, training goes on from one that is there."""
         method, task, device = self.method, self.shape.task, self.machine.device
+
+        def everything() -> Tensor:
+            return every_item(network, prepared, task, self.count, plan, self.machine, embed=False)
+
         with seeded(self.seed, device):
-            network = method.build(self.shape, self.options).to(device, torch.float32)
+            network = self.network()
             plan = Plan.of(method.name, network, self.inputs, task, self.machine)
             full = self.schedule.batching == "full"
             inputs = self.inputs.to(device) if full else plan.placed(self.inputs, device)
@@ -119,9 +123,23 @@ class Job:
             else:
                 if announce:
                     log.info(f"training: {method.name}, on {batching.summary}")
-                history = self._descend(network, batching, progress, checkpoints)
-        outputs = every_item(network, prepared, task, self.count, plan, self.machine, embed=False)
-        return Result(network.eval(), history, batching, outputs)
+                objective = self.objective(batching, everything)
+                history = self.descend(network, objective, batching, progress, checkpoints)
+        return Result(network.eval(), history, batching, everything())
+
+    def network(self) -> Network:
+        built = self.method.network(self.shape, self.options, self.schedule)
+        return built.to(self.machine.device, torch.float32)
+
+    def objective(self, batching: Batching, everything: Callable[[], Tensor]) -> Objective:
+        """`everything` gives the network's present outputs for every item."""
+        if self.values:
+            return self._supervised(batching)
+        return WalkPairs(self.inputs.graph, batching.sampler, self.seed, self.machine.team)
+
+    def steps(self, size: int) -> int:
+        """How many batches of this size an epoch has."""
+        return -(-len(self.split.train) // size)
 
     def _supervised(self, batching: Batching) -> Supervised:
         data, by_auc = (self.heads, self.values, self.split), self.schedule.monitor == "auc"
@@ -132,8 +150,13 @@ class Job:
         self.method.solver(self.options, network, inputs, self._supervised(batching))
         return History(finished=True), network.prepare(inputs)
 
-    def _descend(
-        self, network: Network, batching: Batching, progress: bool, checkpoints: Path | None
+    def descend(
+        self,
+        network: Network,
+        objective: Objective,
+        batching: Batching,
+        progress: bool,
+        checkpoints: Path | None,
     ) -> History:
         name, team, schedule, checkpoint = (
             self.method.name,
@@ -145,11 +168,6 @@ class Job:
             identity = self._identity(batching)
             team.require_agreement(identity)
             checkpoint = Checkpoint(checkpoints, name, identity, team) if checkpoints else None
-        objective: Objective = (
-            self._supervised(batching)
-            if self.values
-            else WalkPairs(self.inputs.graph, batching.sampler, self.seed, team)
-        )
         with progress_bar(name, schedule.epochs, progress and team.leads) as on_epoch:
             return train(network, objective, schedule, self.seed, on_epoch, team, checkpoint)
 
@@ -184,12 +202,7 @@ class Job:
         }
 
     def _batching(self, network: Network, inputs: Inputs, prepared: Any, plan: Plan) -> Batching:
-        method, schedule, task, device = (
-            self.method,
-            self.schedule,
-            self.shape.task,
-            self.machine.device,
-        )
+        method, schedule, task = self.method, self.schedule, self.shape.task
         level, shown = task_for(task, network), self.visible(inputs)
         if shown is not inputs and any(isinstance(part, Tied) for part in network.modules()):
             raise InputError(f"{method.name} is tied to one graph, so it cannot be inductive.")
@@ -201,7 +214,7 @@ class Job:
         )
         if level.divisible:
             if plan.obstacle:
-                schedule = for_many_steps(schedule, -(-len(self.split.train) // size), self.chosen)
+                schedule = for_many_steps(schedule, self.steps(size), self.chosen)
             return Batching(whole, watcher, schedule, f"mini-batches of {size:,} {task}s")
         if schedule.batching == "sampled" and not network.blocks:
             raise InputError(f"{method.name} cannot be sampled. These can: sage, gcn, gat and gin.")
@@ -210,7 +223,18 @@ class Job:
         )
         if schedule.batching == "full" or not network.blocks:
             return at_once
+        return self._sampled(network, visible, prepared, plan, watcher) or at_once
 
+    def _sampled(
+        self, network: Network, visible: Inputs, prepared: Inputs, plan: Plan, watcher: Sampler
+    ) -> Batching | None:
+        """None if nothing speaks for sampling."""
+        method, schedule, task, device = (
+            self.method,
+            self.schedule,
+            self.shape.task,
+            self.machine.device,
+        )
         fanouts = schedule.fanouts(network.blocks)
         size = schedule.batch_size or plan.node_batch(prepared.graph, fanouts)
 
@@ -225,15 +249,14 @@ class Job:
         )
         reason = plan.obstacle or "the workers share each batch" * (self.machine.team.size > 1)
         if not (own or reason or schedule.batching == "sampled" or "fanout" in self.chosen):
-            return at_once
+            return None
         sampler = own or neighbours(visible)
         if plan.obstacle or not own:
-            schedule = for_many_steps(
-                schedule, -(-len(self.split.train) // sampler.size), self.chosen
-            )
+            schedule = for_many_steps(schedule, self.steps(sampler.size), self.chosen)
         how = f"by {method.name}" if own else f"with fan-outs {', '.join(map(str, fanouts))}"
-        summary = f"sampled mini-batches of {sampler.size:,} {task}s, {how}" + f": {reason}" * bool(
-            reason
+        summary = (
+            f"sampled mini-batches of {sampler.size:,} {task.replace('link', 'node')}s, {how}"
+            + f": {reason}" * bool(reason)
         )
         return Batching(
             sampler, neighbours(prepared) if plan.obstacle else watcher, schedule, summary

@@ -19,9 +19,10 @@ from vicinal.data.molecules import Problems
 from vicinal.data.read import read, read_in_pieces
 from vicinal.data.source import Request, Source, as_list
 from vicinal.data.table import plain_name
-from vicinal.data.tables import TableLike, is_path
+from vicinal.data.tables import TableLike
 from vicinal.errors import InputError, listing
 from vicinal.files import PathLike, reading
+from vicinal.graph.arrays import Array
 from vicinal.methods import Shape
 from vicinal.nn import Network
 from vicinal.options import Options
@@ -31,11 +32,15 @@ from vicinal.training import Schedule
 from vicinal.training.inference import every_item
 from vicinal.training.plan import Plan
 from vicinal.training.runtime import Machine, seeded, using_machine
+from vicinal.training.schedule import schedule_for
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 log = logging.getLogger(__name__)
+
+Producer = Callable[[Any, Request, Machine], Iterator["DataFrame"]]
+_KEPT = "kept/"
 
 
 @dataclass(eq=False, repr=False)
@@ -73,74 +78,113 @@ class Model:
         """Straight after `fit`, the predictions for its rows or, with no target, their embeddings."""
         return None if self.fitted is None else outputs.one_table(self.fitted_tables())
 
+    @property
+    def learns_embeddings(self) -> bool:
+        """Whether it has nothing to predict."""
+        return not self.encoding.targets
+
     def fitted_tables(self) -> Iterator["DataFrame"]:
         assert self.fitted is not None
-        return self._tables(self.fitted, embed=not self.encoding.targets)
+        return self._tables(self.fitted, self.learns_embeddings)
 
     def predict(self, data: TableLike = None, **options: Any) -> "DataFrame":
         """A row for each input row: its id, the predictions, and a note if there are none."""
-        return self._stream(outputs.one_table, False, data, options)
+        return self._stream(outputs.one_table, self._predicting, data, options)
 
     def embed(self, data: TableLike = None, **options: Any) -> "DataFrame":
         """A row for each input row: its id, and the vector that its prediction is made from."""
-        return self._stream(outputs.one_table, True, data, options)
+        return self._stream(outputs.one_table, type(self)._embeddings, data, options)
 
     def predict_to(self, out: PathLike | BinaryIO, data: TableLike = None, **options: Any) -> int:
         """Write what `predict` would give, piece by piece, and give the number of rows."""
-        return self._stream(partial(_write, out), False, data, options, everywhere=False)
+        return self._stream(partial(outputs.write, out), self._predicting, data, options, False)
 
     def embed_to(self, out: PathLike | BinaryIO, data: TableLike = None, **options: Any) -> int:
         """Write what `embed` would give, piece by piece, and give the number of rows."""
-        return self._stream(partial(_write, out), True, data, options, everywhere=False)
+        return self._stream(
+            partial(outputs.write, out), type(self)._embeddings, data, options, False
+        )
+
+    def recommend(self, data: TableLike = None, **options: Any) -> "DataFrame":
+        raise InputError(
+            f"This model does the {self.task} task. Links come from --task link or rating."
+        )
+
+    def recommend_to(self, out: PathLike | BinaryIO, data: TableLike = None, **options: Any) -> int:
+        return len(self.recommend())
+
+    def columns(self, values: Tensor) -> dict[str, Any]:
+        """The prediction columns for some rows of outputs."""
+        return self.heads.columns(self.heads.estimates(values))
 
     def _tables(self, rows: outputs.Rows, embed: bool) -> Iterator["DataFrame"]:
-        heads = self.heads
         if embed:
             return rows.tables(
                 lambda own: {f"embedding_{i}": v for i, v in enumerate(own.numpy().T)}
             )
-        return rows.tables(lambda own: heads.columns(heads.estimates(own)))
+        return rows.tables(self.columns)
 
     def _stream(
         self,
         consume: Callable[[Iterator["DataFrame"]], Any],
-        embed: bool,
+        produce: Producer,
         data: TableLike,
         options: dict[str, Any],
         everywhere: bool = True,
     ) -> Any:
         """Hand the result's pieces to `consume`: in every process, or only in the leader."""
-        if not embed:
-            self._require_targets()
-        job = partial(replace(self, fitted=None)._stream, _count, embed, data, options)
+        job = partial(replace(self, fitted=None)._stream, _count, produce, data, options)
         with self._working(data, options, job) as (request, machine):
-            pieces = read_in_pieces(request)
-
-            def rows_of(piece: Callable[[], Source], sharing: Machine) -> outputs.Rows:
-                return outputs.Rows.of(source := piece(), self._run(source, sharing, embed))
-
-            # The team shares out a stream's pieces, or else the work on the one piece.
-            results = (
-                machine.team.map(partial(rows_of, sharing=Machine(machine.device)), pieces)
-                if len(pieces) > 1
-                else [rows_of(pieces[0], machine)]
-            )
-            tables = (table for rows in _reported(results) for table in self._tables(rows, embed))
+            tables = produce(self, request, machine)
             return (consume if everywhere or machine.team.leads else _count)(tables)
 
+    @property
+    def _predicting(self) -> Producer:
+        self._require_targets()
+        return type(self)._predictions
+
+    def _embeddings(self, request: Request, machine: Machine) -> Iterator["DataFrame"]:
+        return self._every_row(request, machine, embed=True)
+
+    def _predictions(self, request: Request, machine: Machine) -> Iterator["DataFrame"]:
+        return self._every_row(request, machine, embed=False)
+
+    def _every_row(self, request: Request, machine: Machine, embed: bool) -> Iterator["DataFrame"]:
+        pieces = read_in_pieces(request)
+
+        def rows_of(piece: Callable[[], Source], sharing: Machine) -> outputs.Rows:
+            return outputs.Rows.of(source := piece(), self._run(source, sharing, embed))
+
+        # The team shares out a stream's pieces, or else the work on the one piece.
+        results = (
+            machine.team.map(partial(rows_of, sharing=Machine(machine.device)), pieces)
+            if len(pieces) > 1
+            else [rows_of(pieces[0], machine)]
+        )
+        results = _reported(results) if "hydrogens" in self.encoding.roles else results
+        return (table for rows in results for table in self._tables(rows, embed))
+
     def _require_targets(self) -> None:
-        if not self.encoding.targets:
+        if self.learns_embeddings:
             raise InputError(
                 "This model was trained without a target. Use `embed` for its vectors."
             )
 
-    def evaluate(self, data: TableLike = None, **options: Any) -> Metrics:
+    def evaluate(
+        self, data: TableLike = None, *, out: PathLike | None = None, **options: Any
+    ) -> Metrics:
         """Metrics on the rows that have a target; only on the test rows, if the data has a split."""
         self._require_targets()
-        job = partial(replace(self, fitted=None).evaluate, data, **options)
+        job = partial(replace(self, fitted=None).evaluate, data, out=out, **options)
         with self._working(data, options, job) as (request, machine):
-            source = read(request)
-            rows = self._run(source, machine, embed=False)
+            metrics = self._evaluation(request, machine)
+            if out is not None:
+                machine.team.lead(lambda: outputs.write_json(metrics, out))
+        return metrics
+
+    def _evaluation(self, request: Request, machine: Machine) -> Metrics:
+        source = read(request)
+        rows = self._run(source, machine, embed=False)
         values = self.encoding.target_values(source)
         marked = split_column(source, request)
         parts = splits.read_parts(marked) if marked else source.parts
@@ -165,6 +209,10 @@ class Model:
         device = options.pop("device", "cpu")
         limits = [options.pop(name, None) for name in ("threads", "memory", "workers")]
         request = Request.of({"data": data, **options}, learned=self.encoding.roles, task=self.task)
+        if request.pairs is not None and self.task not in ("link", "rating"):
+            raise InputError(
+                f"--pairs is for link and rating models, and this does the {self.task} task."
+            )
         with using_machine(device, *limits, job=job) as machine:  # type: ignore[misc]
             self.network.to(machine.device).eval()
             yield request, machine
@@ -181,9 +229,17 @@ class Model:
             "task": self.task,
             "parameters": sum(parameter.numel() for parameter in self.network.parameters()),
             "options": asdict(self.options) | asdict(self.schedule),
-            "structure": {role: name for role, name in self.encoding.roles.items() if name},
+            "structure": {
+                role: name
+                for role, name in self.encoding.roles.items()
+                if name and not isinstance(name, dict)
+            },
             **self.encoding.describe(),
-            **{part: self.metrics[part] for part in ("validation", "test") if part in self.metrics},
+            **{
+                part: self.metrics[part]
+                for part in ("validation", "test", "meta_path_weights")
+                if part in self.metrics
+            },
         }
 
     def save(self, path: PathLike) -> None:
@@ -195,7 +251,17 @@ class Model:
             "encoding": self.encoding.to_json(),
             "metrics": self.metrics,
         }
-        model_file.write(path, description, self.network.state_dict())
+        description["kept"], arrays = self.stored()
+        arrays |= self.encoding.to_arrays()
+        kept = {_KEPT + name: torch.tensor(values) for name, values in arrays.items()}
+        model_file.write(path, description, self.network.state_dict() | kept)
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """What a subclass adds to the model file, for `restore`."""
+        return {}, {}
+
+    def restore(self, saved: dict[str, Any], arrays: dict[str, Array]) -> None:
+        pass
 
     def __repr__(self) -> str:
         targets = [target.column for target in self.encoding.targets]
@@ -204,10 +270,6 @@ class Model:
 
 def _count(tables: Iterator["DataFrame"]) -> int:
     return sum(map(len, tables))
-
-
-def _write(out: Any, tables: Iterator["DataFrame"]) -> int:
-    return outputs.write_tables(tables, out) if is_path(out) else outputs.write_csv(tables, out)
 
 
 def _reported(pieces: Iterable[outputs.Rows]) -> Iterator[outputs.Rows]:
@@ -221,12 +283,25 @@ def _reported(pieces: Iterable[outputs.Rows]) -> Iterator[outputs.Rows]:
 
 def load(path: PathLike) -> Model:
     """Open a model file, or the one in a run folder."""
+    from vicinal.api.pair_models import LinkModel, RatingModel
+
     saved, state = model_file.read(path)
+    arrays = {
+        n.removeprefix(_KEPT): state.pop(n).numpy() for n in list(state) if n.startswith(_KEPT)
+    }
     with reading(path, "a Vicinal model file", KeyError, TypeError, RuntimeError):
-        method, shape = methods.find(saved["method"]), Shape(**saved["shape"])
-        options, schedule = method.options.of(saved["options"]), Schedule.of(saved["schedule"])
+        method, shape = methods.find(saved["method"]), Shape.from_json(saved["shape"])
+        options, schedule = (
+            method.options.of(saved["options"]),
+            schedule_for(shape.task).of(saved["schedule"]),
+        )
         with seeded(0):
-            network = method.build(shape, options)
+            network = method.network(shape, options, schedule)
         network.load_state_dict(state)
-        encoding = Encoding.from_json(saved["encoding"])
-    return Model(method.name, shape, options, schedule, encoding, network.eval(), saved["metrics"])
+        encoding = Encoding.from_json(saved["encoding"], arrays)
+        kind = {"link": LinkModel, "rating": RatingModel}.get(shape.task, Model)
+        model = kind(
+            method.name, shape, options, schedule, encoding, network.eval(), saved["metrics"]
+        )
+        model.restore(saved.get("kept", {}), arrays)
+    return model

@@ -46,14 +46,15 @@ class Rows(NamedTuple):
         """A row for each input row, in pieces."""
         import pandas as pd
 
+        noted = np.sort(np.fromiter(self.problems, int))
         for run in scratch.pieces(len(self.item_of_row), 256 + 64 * self.values.shape[1]):
             items = self.item_of_row[run]
             values, shown = take(self.values, items[items >= 0]), items >= 0
             places, notes = shown.cumsum() - 1, np.full(len(items), "", object)
             shown[items >= 0] = values.isfinite().all(dim=1).numpy()
             notes[~shown] = "the network's output is not finite"
-            for row in np.flatnonzero(items < 0):
-                notes[row] = self.problems[run.start + row]
+            for row in noted[slice(*np.searchsorted(noted, [run.start, run.stop]))]:
+                notes[row - run.start] = self.problems[row]
             table = pd.DataFrame(columns_of(values)).reindex(np.where(shown, places, -1))
             keys = pd.DataFrame({key.name: key.values[run].to_pandas() for key in self.keys})
             note = pd.DataFrame({"note": notes}, dtype=str)
@@ -107,6 +108,11 @@ def write_tables(tables: Iterable["DataFrame"], path: PathLike) -> int:
             return _write_parquet(iter(tables), draft)
         with open_file(draft, "wb") as file:
             return write_csv(tables, file, "\t" if suffix_of(path) == ".tsv" else ",")
+
+
+def write(out: Any, tables: Iterable["DataFrame"]) -> int:
+    """To a path, or as CSV to an open file."""
+    return write_tables(tables, out) if is_path(out) else write_csv(tables, out)
 
 
 def _write_parquet(tables: Iterator["DataFrame"], path: Path) -> int:

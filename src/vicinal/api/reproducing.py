@@ -9,6 +9,7 @@ import numpy as np
 
 from vicinal import methods
 from vicinal.api.experiment import Experiment
+from vicinal.api.experiments import experiment_for
 from vicinal.data.source import Request
 from vicinal.data.splits import Split
 from vicinal.errors import InputError, listing
@@ -18,8 +19,6 @@ from vicinal.tasks.metrics import LOWER_IS_BETTER
 from vicinal.training.runtime import using_machine
 
 log = logging.getLogger(__name__)
-
-_FEW_LABELS_TEST = 1000
 
 
 def reproduce(
@@ -43,9 +42,11 @@ def reproduce(
     settings = {**recipe.settings, **(set or {})}
     unit = 1 if recipe.metric in LOWER_IS_BETTER else 100
     scores: dict[str, list[float]] = {"validation": [], "test": []}
-    tests = []
+    tests, plain = [], []
     with using_machine(device, threads) as machine:
-        experiment = Experiment.read(Request(data=recipe.dataset, every=recipe.every))
+        experiment = experiment_for(
+            Request(data=recipe.dataset, every=recipe.every, task=recipe.task), methods=[record]
+        )
         for seed, split in _runs(experiment, recipe, seeds):
             trained = experiment.train(record, settings, split, seed, machine)
             if trained.history.interrupted:
@@ -53,6 +54,7 @@ def reproduce(
             for part, own in scores.items():
                 if found := trained.model.metrics[part]:
                     own.append(unit * found[recipe.metric])
+            plain.append(experiment.plain_baselines(trained.model, split, seed))
             tests.append(trained.model.metrics["test"])
             log.info(f"Run {len(scores['test'])}: {recipe.metric} {scores['test'][-1]:.4g}")
     return {
@@ -69,6 +71,10 @@ def reproduce(
             name.rpartition("/")[0]: unit * float(np.mean([test[name] for test in tests]))
             for name in tests[0]
             if name.endswith(f"/{recipe.metric}")
+        },
+        "baselines": {
+            name: unit * float(np.mean([own[name]["test"][recipe.metric] for own in plain]))
+            for name in plain[0]
         },
         "validation_mean": float(np.mean(scores["validation"])) if scores["validation"] else None,
         "settings": settings,
@@ -96,12 +102,5 @@ def _runs(experiment: Experiment, recipe: Recipe, seeds: int) -> Iterator[tuple[
     for seed in range(seeds):
         if kind == "folds":
             yield from ((seed, split) for split in experiment.folds(int(size), seed))
-        elif kind == "public":
-            yield seed, experiment.split(seed)
-        elif kind == "few":
-            yield seed, experiment.splitter.few(seed, float(size), _FEW_LABELS_TEST)
-        elif kind == "full":
-            _, *held = experiment.split(seed)
-            yield seed, Split(np.setdiff1d(experiment.labelled.items, np.concatenate(held)), *held)
         else:
-            yield seed, experiment.splitter.random(seed, float(size))
+            yield seed, experiment.split_as(recipe.split, seed)

@@ -39,7 +39,7 @@ def check(folder: Path, overwrite: bool, resume: bool, inputs: list[Any]) -> Non
 
 def write(folder: Path, model: Model) -> None:
     tables = "predictions.csv", "embeddings.csv"
-    table, outdated = tables if model.encoding.targets else tables[::-1]
+    table, outdated = tables[::-1] if model.learns_embeddings else tables
     for name in FILES:
         remove_drafts(folder / name)
     model.save(folder / "model.vicinal")

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import vicinal
-from vicinal.launcher import launched_rank
 from vicinal.text import as_text, columns
 
 log = logging.getLogger(__name__)
@@ -51,11 +50,13 @@ def train(out: str | None = None, set: Any = (), **options: Any) -> None:
     }
     for name, scores in metrics["baselines"].items():
         if name != model.method:
-            scored[f"{name} (no graph)", "test"] = scores["test"]
+            scored[name + " (no graph)" * (name in ("constant", "mlp")), "test"] = scores["test"]
     rows = [[*label, *(scores.get(name, "") for name in names)] for label, scores in scored.items()]
     print(columns([["", "", *names], *rows]))
+    if weights := metrics.get("meta_path_weights"):
+        print(as_text({"\nWeights of the meta-paths": weights}))
     print(f"\nModel:       {folder / 'model.vicinal'}")
-    if model.encoding.targets:
+    if not model.learns_embeddings:
         print(f"Predictions: {folder / 'predictions.csv'}")
     else:
         print(f"Embeddings:  {folder / 'embeddings.csv'}")
@@ -66,12 +67,15 @@ def train(out: str | None = None, set: Any = (), **options: Any) -> None:
 
 def _open(model: str, out: str | None, options: dict[str, Any]) -> "vicinal.Model":
     from vicinal.api import outputs
+    from vicinal.data.source import Request
 
-    options.pop("seed", None)
+    for repeated in ("seed", "task"):
+        options.pop(repeated, None)
     if out:
-        tables = [*options.get("data", []), options.get("edges"), options.get("graphs")]
-        inputs = [model, Path(model) / "model.vicinal", *tables, *options.get("nodes", [])]
-        outputs.require_not_an_input(out, inputs)
+        files = Request(
+            **{name: options[name] for name in Request.names() if name in options}
+        ).files
+        outputs.require_not_an_input(out, [model, Path(model) / "model.vicinal", *files])
     return vicinal.load(model)
 
 
@@ -90,12 +94,12 @@ def embed(model: str, out: str | None = None, **options: Any) -> None:
     _emit(_open(model, out, options).embed_to, out, options)
 
 
-def evaluate(model: str, out: str | None = None, as_json: bool = False, **options: Any) -> None:
-    from vicinal.api import outputs
+def recommend(model: str, out: str | None = None, **options: Any) -> None:
+    _emit(_open(model, out, options).recommend_to, out, options)
 
-    metrics = _open(model, out, options).evaluate(**options)
-    if out and not launched_rank():
-        outputs.write_json(metrics, out)
+
+def evaluate(model: str, out: str | None = None, as_json: bool = False, **options: Any) -> None:
+    metrics = _open(model, out, options).evaluate(out=out, **options)
     print(json.dumps(metrics, indent=2) if as_json else columns(list(metrics.items())))
 
 
@@ -137,5 +141,7 @@ def reproduce(as_json: bool = False, set: Any = (), **options: Any) -> None:
     )
     if result["by_target"]:
         print(columns(list(result["by_target"].items()), "  "))
+    for name, score in result["baselines"].items():
+        print(f"{name}: {score:.4g}")
     if result["paper"] is not None:
         print(f"paper: {result['paper']} ({result['paper_protocol']})")

@@ -5,6 +5,8 @@ from argparse import SUPPRESS, ArgumentParser
 
 from vicinal import __version__
 
+_TASKS = "node, graph, edge, link or rating; inferred if not given"
+
 
 def _setting(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
@@ -22,9 +24,16 @@ def _add_data(parser: ArgumentParser) -> None:
         "known set's name; several graphs are read as one",
     )
     add = parser.add_argument_group("tables (CSV, TSV, Parquet or JSON)").add_argument
-    add("--edges", metavar="F", help="a row for each edge")
-    add("--nodes", metavar="F", action="append", help="a row for each node; several are joined")
+    add("--edges", metavar="[RELATION=]F", action="append", help="a row for each edge")
+    add(
+        "--nodes",
+        metavar="[TYPE=]F",
+        action="append",
+        help="a row for each node; several are joined",
+    )
     add("--graphs", metavar="F", help="a row for each graph, when there are many")
+    add("--user-graph", metavar="F", help="edges among the users of a rating or link task")
+    add("--item-graph", metavar="F", help="edges among its items")
     add = parser.add_argument_group(
         "columns (inferred where the files leave no doubt)"
     ).add_argument
@@ -33,6 +42,15 @@ def _add_data(parser: ArgumentParser) -> None:
     add("--src", metavar="COL", help="where an edge starts")
     add("--dst", metavar="COL", help="where an edge ends")
     add("--weight", metavar="COL", help="edge weights")
+    add("--node-type", metavar="COL", help="each node's type")
+    add("--edge-type", metavar="COL", help="each edge's relation")
+    add("--time", metavar="COL", help="when each edge appeared; the latest links are held out")
+    add("--relation", metavar="NAME", action="append", help="predict only such links")
+    add(
+        "--bipartite",
+        action=argparse.BooleanOptionalAction,
+        help="an edge's ends are two types of node",
+    )
     add("--smiles", metavar="COL", help="molecules")
     add("--ignore", metavar="COL", action="append", help="not a feature")
     add("--feature", metavar="COL", action="append", help="a feature, even if it would be left out")
@@ -44,7 +62,7 @@ def _add_data(parser: ArgumentParser) -> None:
 def _add_target(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--target", metavar="COL", action="append", help="a column to predict")
-    add("--task", help="node, graph or edge; inferred if not given")
+    add("--task", help=_TASKS)
     add("--target-kind", choices=["classes", "labels", "number"], help="inferred if not given")
     add("--split", choices=["random", "scaffold"], help="scaffold keeps like molecules together")
     add("--seed", metavar="N", type=int, help="fixes the split and the training (default 0)")
@@ -124,7 +142,7 @@ def make_parser() -> ArgumentParser:
     _add_data(prepare)
     add = prepare.add_argument
     add("--target", metavar="COL", action="append", help="the column to predict by default")
-    add("--task", help="node, graph or edge; inferred if not given")
+    add("--task", help=_TASKS)
     add("--split", choices=["random", "scaffold"], help="scaffold also stores each scaffold")
     add("--out", metavar="DIR", required=True)
     add("--overwrite", action="store_true", help="replace an earlier store in that folder")
@@ -133,6 +151,7 @@ def make_parser() -> ArgumentParser:
     for name, summary in (
         ("predict", "predict with a saved model, for old or new data"),
         ("evaluate", "score a saved model on rows that have targets"),
+        ("recommend", "propose new links, with a link or rating model"),
         ("embed", "write the vector that a saved model gives each node or graph"),
     ):
         using = command(name, summary)
@@ -142,6 +161,14 @@ def make_parser() -> ArgumentParser:
         # Accepted so that the arguments of `train` can be repeated; nothing here is random.
         using.add_argument("--seed", type=int, help=SUPPRESS)
         using.add_argument("--target", action="append", help=SUPPRESS)
+        using.add_argument("--task", help=SUPPRESS)
+        if name in ("predict", "evaluate"):
+            using.add_argument(
+                "--pairs", metavar="F", help="link and rating models: a row for each pair"
+            )
+        if name == "recommend":
+            using.add_argument("--top", metavar="K", type=int, help="for each node (default 10)")
+            using.add_argument("--node", metavar="ID", action="append", help="only for this node")
         if name == "evaluate":
             _add_json(using)
         _add_machine(using)

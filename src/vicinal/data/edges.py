@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vicinal import scratch
+from vicinal.data import cells
+from vicinal.data.table import Column
 from vicinal.errors import InputError
 from vicinal.graph import Graph, arrays
 from vicinal.graph.arrays import Array
@@ -119,3 +121,15 @@ def _buckets(
     for nodes in ranges:
         place = slice(indptr[nodes.start], indptr[nodes.stop])
         yield nodes, dealt[0][place], dealt[1][place]
+
+
+def weights_of(column: Column, src: Column, dst: Column) -> Array:
+    values = cells.numbers(column).values
+    if (bad := ~(values >= 0)).any():
+        row = int(np.argmax(bad))
+        raise InputError(
+            f"{column.where(row)}: the edge {src.cell(row)} - {dst.cell(row)} has the weight "
+            f"{column.cell(row)!r}, but a weight must be a finite number of 0 or more. Correct "
+            f"it, or pass --ignore {column.name!r} to do without weights."
+        )
+    return values

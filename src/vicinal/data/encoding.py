@@ -11,12 +11,14 @@ import torch
 
 from vicinal import scratch
 from vicinal.data import splits
-from vicinal.data.encoders import Matrix, unit_rows
+from vicinal.data.encoders import Matrix, _indicators, unit_rows
 from vicinal.data.features import Schema, from_record, side_by_side
+from vicinal.data.names import Names, node_types
+from vicinal.data.relations import Relations, spelt
 from vicinal.data.source import Request, Source
 from vicinal.data.splits import Split
 from vicinal.data.spooling import joined
-from vicinal.data.table import Column, Table, plain_name
+from vicinal.data.table import Column, Table, plain_name, to_numpy
 from vicinal.data.targets import TARGETS, Amount, Classes, Target, fit_target
 from vicinal.errors import InputError, listing, unknown
 from vicinal.graph import Graph, Inputs, arrays
@@ -27,6 +29,8 @@ from vicinal.graph.sparse import features_of
 log = logging.getLogger(__name__)
 
 _MOST_DEGREE = 64
+_LEAST_TELLING_WIDTH = 100
+"""Fewer features than this seldom tell one node from another."""
 
 
 class Labelled(NamedTuple):
@@ -103,6 +107,8 @@ class Encoding:
         degree: Whether nodes, having no features of their own, are described by their degree.
         normalise_rows: Whether each node's features are scaled to sum to 1.
         positions: Whether 3D coordinates follow the features.
+        relations: For a method that takes each arc's relation in place of edge features.
+        ids: The nodes that have a one-hot column of their own, after all other features.
     """
 
     level: str
@@ -114,6 +120,8 @@ class Encoding:
     degree: bool
     normalise_rows: bool
     positions: bool
+    relations: Relations | None = None
+    ids: Names | None = None
 
     @classmethod
     def fit(
@@ -126,6 +134,8 @@ class Encoding:
         use_edges: bool,
         use_positions: bool = False,
         normalise_rows: bool = False,
+        use_relations: bool = False,
+        ids: str = "none",
     ) -> "Encoding":
         """Statistics leave out the validation and test items."""
         seen = np.ones(source.items.length, bool)
@@ -150,6 +160,9 @@ class Encoding:
         nodes, edges = schema(source.nodes, seen_nodes), Schema()
         if source.level == "edge":
             edges = schema(source.edges, seen)
+        elif use_relations:
+            others = source.edges.without(source.edges.get(source.roles.get("edge_type")))
+            edges = Schema([], dict.fromkeys(others.columns, "this method takes no edge features"))
         elif use_edges and source.edges.columns and graph.num_edges:
             edges = schema(
                 source.edges, graph.in_given_order(seen_nodes.repeat(np.diff(graph.indptr)))
@@ -163,14 +176,22 @@ class Encoding:
             for target, y in zip(labelled.targets, labelled.values, strict=True)
         ]
         roles = source.roles | {"has_edges": graph.num_edges > 0}
-        degree = not any(block.shape[1] for block in nodes.encode(source.nodes.take(np.arange(0))))
+        featureless = _featureless(source, nodes)
+        known = _with_ids(source, nodes, featureless, ids)
+        degree = bool(featureless.all()) and known is None
+        relations = None
+        if use_relations and source.level == "node":
+            relations = Relations.fit(source, split.train)
         graphs = schema(
             source.graphs, seen if source.level == "graph" else np.ones(graph.num_graphs, bool)
         )
         positions = use_positions and source.positions is not None
-        return cls(
-            source.level, roles, nodes, edges, graphs, targets, degree, normalise_rows, positions
-        )
+        flags = degree, normalise_rows, positions
+        return cls(source.level, roles, nodes, edges, graphs, targets, *flags, relations, known)
+
+    @property
+    def id_width(self) -> int:
+        return 0 if self.ids is None else len(self.ids)
 
     def inputs(self, source: Source) -> Inputs:
         if source.level != self.level:
@@ -179,7 +200,7 @@ class Encoding:
                 "predict. Pass data of the kind that it was trained on."
             )
         graph = source.graph
-        blocks = self.nodes.encode(source.nodes)
+        blocks = [np.zeros((graph.num_nodes, 0)), *self.nodes.encode(source.nodes)]
         if self.degree:
             blocks.append(_degree_features(graph))
         blocks += [
@@ -188,6 +209,11 @@ class Encoding:
         x = side_by_side(blocks)
         if self.normalise_rows:
             x = joined(unit_rows(piece.values, 1) for piece in Column("", x).pieces())
+        if self.ids is not None:
+            slots = self.ids.places_of(Names.of(source))
+            x = side_by_side(
+                [x, _indicators(np.arange(len(slots)), slots, (len(slots), len(self.ids)))]
+            )
         if self.positions:
             if source.positions is None:
                 raise InputError(
@@ -197,6 +223,9 @@ class Encoding:
         edge_attr = None
         if source.ends is not None:
             graph, x = edge_to_node(graph, *source.ends), self._with_edge_rows(source, x)
+        elif self.relations:
+            graph, kinds = self.relations.encode(source)
+            edge_attr = torch.from_numpy(kinds[:, None])
         elif self.edges.encoders:
             edge_attr = torch.from_numpy(
                 side_by_side(self._edge_blocks(source), allow_sparse=False)
@@ -241,10 +270,16 @@ class Encoding:
         nodes = self.nodes.describe()
         if self.degree:
             nodes["(degree)"] = "stands in for features, as the nodes have none"
+        if self.ids is not None:
+            nodes["(id)"] = f"a learned vector for each of {len(self.ids):,} nodes"
+        edges = self.edges.describe()
+        if self.relations:
+            kinds = list(map(spelt, self.relations.kinds))
+            edges["(relation)"] = f"{len(kinds):,} relations ({listing(kinds, 6)})"
         described = {
             "targets": {target.column: target.describe() for target in self.targets},
             "node columns": nodes,
-            "edge columns": self.edges.describe(),
+            "edge columns": edges,
             "graph columns": self.graphs.describe(),
         }
         return {title: columns for title, columns in described.items() if columns}
@@ -255,15 +290,51 @@ class Encoding:
             for name in ("level", "roles", "degree", "normalise_rows", "positions")
         }
         saved |= {name: getattr(self, name).to_json() for name in ("nodes", "edges", "graphs")}
+        saved["relations"] = self.relations and asdict(self.relations)
         return saved | {"targets": [{"kind": t.kind, **asdict(t)} for t in self.targets]}
 
+    def to_arrays(self) -> dict[str, Array]:
+        return {} if self.ids is None else self.ids.to_arrays("ids.")
+
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Encoding":
+    def from_json(cls, saved: dict[str, Any], kept: dict[str, Array]) -> "Encoding":
         schemas: dict[str, Any] = {
             name: Schema.from_json(saved[name]) for name in ("nodes", "edges", "graphs")
         }
         targets = [from_record(TARGETS, record) for record in saved["targets"]]
+        schemas["relations"] = saved.get("relations") and Relations(**saved["relations"])
+        schemas["ids"] = Names.from_arrays(kept, "ids.") if "ids.types" in kept else None
         return cls(**{**saved, **schemas, "targets": targets})
+
+
+def _featureless(source: Source, nodes: Schema) -> Array:
+    """Whether each node is of a type for which no feature column is filled."""
+    types = node_types(source)[1]
+    described = np.zeros(types.max(initial=0) + 1, bool)
+    empty = nodes.encode(source.nodes.take(np.arange(0)))
+    for encoder, block in zip(nodes.encoders, empty, strict=True):
+        column = source.nodes[encoder.column]
+        if block.shape[1] and column.name != source.roles.get("node_type"):
+            described[types[_filled(column)] if len(described) > 1 else 0] = True
+    return ~described[types]
+
+
+def _filled(column: Column) -> Array:
+    if column.is_matrix:
+        return np.asarray(abs(column.values).sum(axis=1)).ravel() > 0
+    return column.filled if column.is_scalar else to_numpy(column.values.is_valid())
+
+
+def _with_ids(source: Source, nodes: Schema, featureless: Array, ids: str) -> Names | None:
+    """A node with no edge would learn nothing from its own vector, so it gets none."""
+    if ids == "none" or source.level != "node":
+        return None
+    width = sum(block.shape[1] for block in nodes.encode(source.nodes.take(np.arange(0))))
+    linked = np.diff(source.graph.indptr) > 0
+    linked[source.graph.indices] = True
+    everyone = ids == "all" or (ids == "auto" and width < _LEAST_TELLING_WIDTH)
+    chosen = np.flatnonzero(linked & (featureless | everyone))
+    return Names.of(source)[chosen] if len(chosen) else None
 
 
 def named_columns(names: list[str], source: Source) -> list[Column]:

@@ -15,10 +15,10 @@ from vicinal.data import cells, encoders
 from vicinal.data.encoders import ENCODERS, Encoder, Matrix
 from vicinal.data.spooling import joined
 from vicinal.data.table import Column, Table, name_words, plain_name, to_numpy
+from vicinal.data.type_words import ID_WORDS
 from vicinal.errors import InputError
 from vicinal.graph.arrays import Array
 
-ID_WORDS = {"id", "ids", "uuid", "guid", "key", "index", "idx", "unnamed"}
 _LEAST_SPARSE_WIDTH, _MOST_SPARSE_DENSITY = 128, 0.2
 # With fewer rows than this, distinct or matching values may be chance.
 _EVIDENCE_ROWS = 20

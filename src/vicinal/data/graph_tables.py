@@ -1,35 +1,67 @@
 """Read an edge table, with node tables and, for many small graphs, a table of graphs."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from vicinal import scratch
-from vicinal.data import cells, roles
-from vicinal.data.edges import link
+from vicinal.data import roles, typed_tables
+from vicinal.data.edges import link, weights_of
 from vicinal.data.encoders import category_keys
-from vicinal.data.node_tables import Joined, Keyed, join, require_filled
-from vicinal.data.source import Request, Source
+from vicinal.data.end_types import EdgeTable
+from vicinal.data.names import JOINT, per_node
+from vicinal.data.node_tables import Joined, Keyed, Resolved, join, require_filled, resolve
+from vicinal.data.source import Named, Request, Source
 from vicinal.data.spooling import joined
-from vicinal.data.table import Column, Table, positions, to_numpy
+from vicinal.data.table import Column, Table, name_words, positions, to_numpy
 from vicinal.data.tables import read_table
-from vicinal.errors import InputError
+from vicinal.errors import InputError, listing
 from vicinal.graph import arrays, merge_edges
 from vicinal.graph.arrays import Array
 
-_JOINT = pa.scalar("\0", pa.large_string())
-_TELLING_EDGES = 250_000
-"""So many edges show which column of a node table they refer to."""
+RATING_WORDS = {"rating", "ratings", "stars", "score"}
 
 
 def read(request: Request) -> Source:
-    node_tables = [read_table(source, "nodes") for source in request.nodes]
-    edges = _edge_table(request)
+    nodes = [Named(name, read_table(own, name or "nodes")) for name, own in request.node_tables]
+    edges = [Named(name, read_table(own, name or "edges")) for name, own in request.edge_tables]
+    edges = edges or [Named("", _no_edges(request))]
     member = request.graph_column or request.learned.get("graph_column")
     if request.graphs is not None and not member:
         raise InputError("--graphs needs --graph-column, the column that names each row's graph.")
+    if member and (len(edges) > 1 or request.task in ("link", "rating")):
+        raise InputError("Many small graphs take one table of edges, and no link or rating task.")
+    request = _with_rating(request, edges, [table for _, table in nodes])
+    found = None if member else typed_tables.resolved(request, nodes, edges)
+    if len(edges) > 1:
+        # Stacking gave these columns one name.
+        request = replace(request, weight=None, edge_type=None)
+    return _source(
+        found or _resolved(request, [own for _, own in nodes], edges[0].table, member), request
+    )
+
+
+def _with_rating(request: Request, edges: list[Named], nodes: list[Table]) -> Request:
+    """The rating task's target is the column that is called one, or the only other column."""
+    if request.task != "rating" or request.targets or request.learned:
+        return request
+    others = [EdgeTable.of(*named, request, nodes).rest for named in edges]
+    columns = [c for table in others for c in table.without(*map(table.get, request.ignore))]
+    called = [c for c in columns if RATING_WORDS & set(name_words(c.name))]
+    if len(called or columns) != 1:
+        raise InputError(
+            "Name the column of ratings with --target. Besides their ends, the edges have: "
+            f"{listing(c.name for c in columns) or 'nothing'}."
+        )
+    return replace(request, targets=[(called or columns)[0].name])
+
+
+def _resolved(
+    request: Request, node_tables: list[Table], edges: Table, member: str | None
+) -> Resolved:
     edge_graph = edges[member] if member and not node_tables else edges.get(member)
     src, dst = roles.edge_ends(edges.without(edge_graph), request, node_tables)
     for end in (src, dst):
@@ -41,7 +73,9 @@ def read(request: Request) -> Source:
             return _keys_within(graph, ids)
         return ids.text
 
-    mentioned = pa.concat_arrays([end.head(_TELLING_EDGES).text for end in (src, dst)]).unique()
+    mentioned = pa.concat_arrays(
+        [end.head(roles.TELLING_EDGES).text for end in (src, dst)]
+    ).unique()
     parts: list[Keyed] = []
     for table in node_tables or [_implied_nodes(src, dst, edge_graph, request)]:
         graph = table[member] if member and edge_graph else table.get(member)
@@ -56,60 +90,107 @@ def read(request: Request) -> Source:
     if member:
         node_keys.insert(0, nodes.table[member].take(nodes.item_of_row))
         nodes, graphs, offsets = _group_by_graph(nodes, member, request)
-
-    ends = [_resolve(end, keys(end, edge_graph), nodes) for end in (src, dst)]
+    a, b = (resolve(end, keys(end, edge_graph), nodes) for end in (src, dst))
     if offsets is not None:
-        _require_within_graphs(ends, offsets, src)
-    attributes = edges.without(src, dst, edge_graph)
+        _require_within_graphs([a, b], offsets, src)
+    kind = (
+        nodes.table[request.node_type]
+        if request.node_type
+        else roles.node_type(nodes.table, request)
+    )
+    found = {"id": parts[0].id.name, "graph_column": member, "node_type": kind and kind.name}
+    edge_keys = [column for column in (edge_graph, src, dst) if column]
+    attributes = edges.without(*edge_keys)
+    return Resolved(
+        nodes, node_keys, [], (a, b), (src, dst), edge_keys, attributes, found, graphs, offsets
+    )
+
+
+def _source(found: Resolved, request: Request) -> Source:
+    nodes, graphs, attributes, (src, dst) = (
+        found.nodes,
+        found.graphs,
+        found.attributes,
+        found.end_columns,
+    )
     by_graph = graphs and not _labels(request, "node", nodes.table, graphs.table)
     items = graphs if graphs and by_graph else nodes
     labelled = _labels(request, "edge", attributes, items.table)
+    paired = request.task in ("link", "rating")
     # A column that is to be predicted must not shape the graph.
     structural = (
-        attributes.without(*map(attributes.get, request.targets)) if labelled else attributes
+        attributes.without(*map(attributes.get, request.targets))
+        if labelled or paired
+        else attributes
     )
-    weight = roles.edge_weight(structural, request)
-    kind = None if labelled else roles.edge_type(attributes)
+    weight = None if request.task == "rating" else roles.edge_weight(structural, request)
+    kind = None if labelled or request.task == "rating" else roles.edge_type(attributes, request)
     directed = request.directed or request.learned.get("directed", False)
+    named = found.roles | {"src": src.name, "dst": dst.name, "directed": directed}
+    named |= {
+        "ignore": request.ignore,
+        "weight": weight and weight.name,
+        "edge_type": kind and kind.name,
+    }
+    weights = weights_of(weight, src, dst) if weight else None
+    if paired:
+        return _of_pairs(found, request, named)
     per_arc = attributes.without(weight)
     linked = link(
-        ends[0],
-        ends[1],
+        *found.ends,
         nodes.table.length,
         directed=directed,
-        weight=_weights(weight, src, dst) if weight else None,
+        weight=weights,
         kind=_kinds(kind) if kind else None,
-        offsets=offsets,
+        offsets=found.offsets,
         with_rows=bool(per_arc.columns) and not labelled,
-        file=edges.file,
+        file=attributes.file,
     )
     if kind:
         per_arc = replace(
             per_arc, columns=per_arc.columns | {kind.name: replace(kind, kind="category")}
         )
-    found = {"id": parts[0].id.name, "src": src.name, "dst": dst.name, "directed": directed}
-    found["ignore"] = request.ignore
     source = Source(
         level="graph" if by_graph else "node",
         graph=linked.graph,
         nodes=nodes.table,
         edges=replace(per_arc.take(linked.rows), length=linked.graph.num_edges),
         graphs=graphs.table if graphs else Table("the graphs", 0),
-        keys=[items.written] if by_graph else node_keys,
+        keys=[items.written] if by_graph else found.node_keys,
+        names=found.names,
         item_of_row=items.item_of_row,
-        roles=found | {"weight": weight and weight.name, "graph_column": member},
+        problems=found.problems or {},
+        roles=named,
     )
-    if not labelled:
-        return source
+    return _of_rows(source, found, "edge") if labelled else source
+
+
+def _of_rows(source: Source, found: Resolved, level: Any) -> Source:
+    """The same, with the edge rows as the items."""
     return replace(
         source,
-        level="edge",
-        edges=attributes,
-        keys=[column for column in (edge_graph, src, dst) if column],
+        level=level,
+        edges=found.attributes,
+        keys=found.edge_keys,
+        names=found.names or per_node(found.node_keys, found.nodes.item_of_row),
         item_of_row=None,
-        ends=(ends[0], ends[1]),
-        groups=merge_edges(ends[0], ends[1], directed=False)[1],
+        problems={},
+        ends=found.ends,
+        groups=None if level == "link" else merge_edges(*found.ends, directed=False)[1],
     )
+
+
+def _of_pairs(found: Resolved, request: Request, named: dict[str, Any]) -> Source:
+    """Which rows enter the graph depends on the split, so for now it holds only the side edges."""
+    src, dst, weight = found.sides or (np.arange(0), np.arange(0), None)
+    graph = link(src, dst, found.nodes.table.length, directed=False, weight=weight).graph
+    if request.task == "link" and not request.learned:
+        time = roles.edge_time(found.attributes, request)
+        named["time"] = time and time.name
+    source = Source(level="node", graph=graph, nodes=found.nodes.table, keys=[], roles=named)
+    if relation := found.attributes.get(named["edge_type"]):
+        found = found._replace(edge_keys=[*found.edge_keys, relation])
+    return replace(_of_rows(source, found, request.task), targets=request.targets)
 
 
 def _labels(request: Request, task: str, table: Table, usual: Table) -> bool:
@@ -121,9 +202,7 @@ def _labels(request: Request, task: str, table: Table, usual: Table) -> bool:
 
 def _keys_within(graph: Column, ids: Column) -> pa.Array:
     runs = scratch.pieces(len(ids), graph.row_bytes + ids.row_bytes)
-    return joined(
-        (pc.binary_join_element_wise(graph.text[r], ids.text[r], _JOINT) for r in runs), 4
-    )
+    return joined((pc.binary_join_element_wise(graph.text[r], ids.text[r], JOINT) for r in runs), 4)
 
 
 def _kinds(column: Column) -> Array:
@@ -133,9 +212,7 @@ def _kinds(column: Column) -> Array:
     return scratch.taken(codes, positions(column.text, spellings))
 
 
-def _edge_table(request: Request) -> Table:
-    if request.edges is not None:
-        return read_table(request.edges, "edges")
+def _no_edges(request: Request) -> Table:
     if request.learned.get("has_edges"):
         raise InputError(
             "The model was trained with edges, so pass --edges. For nodes that have none, pass "
@@ -172,7 +249,7 @@ def _implied_nodes(src: Column, dst: Column, graph: Column | None, request: Requ
         new += [graph.text[run].take(rows // 2)] if graph else []
         found = [pa.concat_arrays(pair) for pair in zip(found, new, strict=True)]
         if graph:
-            keys = pc.binary_join_element_wise(*found, _JOINT)
+            keys = pc.binary_join_element_wise(*found, JOINT)
             found = [values.take(positions(keys.unique(), keys)) for values in found]
         else:
             found = [found[0].unique()]
@@ -190,7 +267,7 @@ def _group_by_graph(nodes: Joined, member: str, request: Request) -> tuple[Joine
         table = read_table(request.graphs, "graphs")
         names = table.get(member) or roles.id_column(table, Request(), owner.text.unique())
         graphs = join([Keyed(table.without(names), names, names.text)])
-    graph_of_node = _resolve(owner, owner.text, graphs)
+    graph_of_node = resolve(owner, owner.text, graphs)
     order = np.argsort(graph_of_node, kind="stable")
     sizes = np.bincount(graph_of_node, minlength=graphs.table.length)
     if not sizes.all():
@@ -205,33 +282,9 @@ def _group_by_graph(nodes: Joined, member: str, request: Request) -> tuple[Joine
     )
 
 
-def _resolve(column: Column, keys: pa.Array, among: Joined) -> Array:
-    found = positions(keys, among.keys)
-    if found.min(initial=0) < 0:
-        row = int(np.argmin(found))
-        raise InputError(
-            f"{column.where(row)}: the id {column.cell(row)!r} is not in column "
-            f"{among.written.name!r} of {among.table.file} ({(found < 0).sum():,} such rows). Add "
-            "a row for it, remove this one, or name the right id column with --id."
-        )
-    return found
-
-
 def _require_within_graphs(ends: list[Array], offsets: Array, src: Column) -> None:
     owner = arrays.owners(offsets)
     for run in scratch.pieces(len(src), 32):
         if (crossing := owner[ends[0][run]] != owner[ends[1][run]]).any():
             row = run.start + int(np.argmax(crossing))
             raise InputError(f"{src.where(row)}: this edge joins two graphs.")
-
-
-def _weights(column: Column, src: Column, dst: Column) -> Array:
-    values = cells.numbers(column).values
-    if (bad := ~(values >= 0)).any():
-        row = int(np.argmax(bad))
-        raise InputError(
-            f"{column.where(row)}: the edge {src.cell(row)} - {dst.cell(row)} has the weight "
-            f"{column.cell(row)!r}, but a weight must be a finite number of 0 or more. Correct "
-            f"it, or pass --ignore {column.name!r} to do without weights."
-        )
-    return values

@@ -5,9 +5,11 @@ import io
 import logging
 import os
 import zipfile
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from vicinal.data import known_tables
 from vicinal.errors import InputError
 from vicinal.files import replacing
 
@@ -25,6 +27,8 @@ class Dataset:
     url: str
     sha256: str
     targets: tuple[str, ...] = ()
+    tables: Callable[[Path], known_tables.Tables] | None = None
+    task: str | None = None
 
     def locate(self) -> Path:
         from platformdirs import user_cache_path
@@ -82,6 +86,13 @@ def _tu(name: str, optional_parts: str, sha256: str) -> Dataset:
 
 def _file(path: str, folder: str, sha256: str, targets: tuple[str, ...] = ()) -> Dataset:
     return Dataset(path, (path,), _GITHUB + folder, sha256, targets)
+
+
+def _ratings(path: str, sha256: str) -> Dataset:
+    found = _file(
+        path, f"fmonti/mgcnn/raw/master/Data/{path.partition('/')[0]}/", sha256, ("rating",)
+    )
+    return replace(found, tables=known_tables.ratings, task="rating")
 
 
 def _by_hand(path: str, sha256: str) -> Dataset:
@@ -182,6 +193,47 @@ DATASETS = {
     "coauthor-cs": _by_hand(
         "gnn_benchmark/ms_academic_cs.npz",
         "cc99dff7138335f634ca31e5ebe1ce92bae7972c09675ef820276019260eaa11",
+    ),
+    "aifb": Dataset(
+        "aifb",
+        ("aifb/aifb_stripped.nt.gz", "aifb/trainingSet.tsv", "aifb/testSet.tsv"),
+        "",
+        "40b0be4b214653bf76659cb29c0a1e55d5eedb589ad4d4acb6fd1b99457e84aa",
+        ("affiliation",),
+        known_tables.aifb,
+    ),
+    "acm": Dataset(
+        "acm_hetero",
+        (
+            "acm_hetero/labels.npy",
+            "acm_hetero/p_feat.npz",
+            "acm_hetero/pa.txt",
+            "acm_hetero/ps.txt",
+            "acm_hetero/train_60.npy",
+            "acm_hetero/val_60.npy",
+            "acm_hetero/test_60.npy",
+        ),
+        _GITHUB + "liun-online/HeCo/raw/main/data/acm/",
+        "c613c890217ffc83b2f673a1492c82413c6e45a2e573b75b287c465ba1d05554",
+        ("area",),
+        known_tables.acm,
+    ),
+    "imdb": replace(
+        _file(
+            "imdb_hetero/movie_metadata.csv",
+            "cynricfu/MAGNN/raw/master/data/raw/IMDB/",
+            "74e4a9af314eea255147a6d48a5678ad7d0be3cb8ba3fdb819ef6edddb36e2ca",
+            ("genre",),
+        ),
+        tables=known_tables.imdb,
+    ),
+    "flixster": _ratings(
+        "flixster/training_test_dataset_10_NNs.mat",
+        "8b07e0387edfe7ffdccead2826bb3844ddbd9e6a8ccba264ce81a3b59b273197",
+    ),
+    "douban": _ratings(
+        "douban/training_test_dataset.mat",
+        "1f4476321cbfe0f606e7e35d0695ca15447a1b0b2c811df130109b6cb9a067ae",
     ),
     # A table of SMILES and targets, cut from qm9pack; it has no address of its own.
     "qm9": Dataset(

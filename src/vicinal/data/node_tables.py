@@ -33,6 +33,44 @@ class Joined(NamedTuple):
     item_of_row: Array
 
 
+class Resolved(NamedTuple):
+    """Tables whose edges have found their nodes.
+
+    Attributes:
+        node_keys, edge_keys: The columns that identify an input row.
+        names: Each node's type or graph, if it has one, and its id.
+        attributes: The edge rows' other columns.
+        sides: The ends and weights of edges among users and among items.
+        problems: Why some of the nodes' rows get no prediction.
+    """
+
+    nodes: Joined
+    node_keys: list[Column]
+    names: list[Column]
+    ends: tuple[Array, Array]
+    end_columns: tuple[Column, Column]
+    edge_keys: list[Column]
+    attributes: Table
+    roles: dict[str, Any]
+    graphs: Joined | None = None
+    offsets: Array | None = None
+    sides: tuple[Array, Array, Array] | None = None
+    problems: dict[int, str] | None = None
+
+
+def resolve(column: Column, keys: pa.Array, among: Joined, file: str = "") -> Array:
+    found = positions(keys, among.keys)
+    if found.min(initial=0) < 0:
+        row = int(np.argmin(found))
+        where = file or f"column {among.written.name!r} of {among.table.file}"
+        raise InputError(
+            f"{column.where(row)}: the id {column.cell(row)!r} is not in {where} "
+            f"({(found < 0).sum():,} such rows). Add a row for it, remove this one, or name the "
+            "right id column with --id."
+        )
+    return found
+
+
 def require_filled(column: Column, what: str) -> None:
     if not column.is_scalar:
         raise InputError(f"Column {column.name!r} of {column.file} cannot hold {what}s.")
@@ -40,7 +78,7 @@ def require_filled(column: Column, what: str) -> None:
         raise InputError(f"{column.where(int(np.argmin(column.filled)))}: the {what} is blank.")
 
 
-def join(parts: list[Keyed], ignore: Sequence[str] = ()) -> Joined:
+def join(parts: list[Keyed], ignore: Sequence[str] = (), typed: bool = False) -> Joined:
     """Rows follow the first table, then ids that only later tables have."""
     for part in parts:
         _check_repeats(part._replace(table=part.table.without(*map(part.table.get, ignore))))
@@ -48,7 +86,7 @@ def join(parts: list[Keyed], ignore: Sequence[str] = ()) -> Joined:
     columns: dict[str, Column] = {}
     for part in parts:
         rows = positions(keys, part.keys)
-        if (rows < 0).any() and len(parts) > 1:
+        if (rows < 0).any() and len(parts) > 1 and not typed:
             log.info(f"{(rows < 0).sum():,} of {len(keys):,} ids have no row in {part.table.file}.")
         in_order = len(rows) == part.table.length and (rows == np.arange(len(rows))).all()
         for column in part.table if in_order else part.table.take(rows):

@@ -57,7 +57,13 @@ def _read(request: Request) -> Source | molecules.Unread:
     dataset = known.find(str(request.data))
     # A folder that happens to share a known set's name, such as a run's, does not hide that set.
     if dataset and not _holds_data(path):
-        source = _read_path(dataset.locate(), request)
+        if dataset.tables:
+            own = {"data": None, "task": request.task or dataset.task} | dataset.tables(
+                dataset.locate()
+            )
+            source = read(replace(request, **own, targets=request.targets or list(dataset.targets)))
+        else:
+            source = _read_path(dataset.locate(), request)
         return replace(source, targets=list(dataset.targets) or source.targets)
     return _read_path(path, request)
 

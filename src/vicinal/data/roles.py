@@ -1,21 +1,20 @@
 """Find the columns that hold structure: ids, the ends of edges, and weights."""
 
+from collections.abc import Collection
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicinal.data.features import ID_WORDS
+from vicinal.data import cells
 from vicinal.data.source import Request
 from vicinal.data.table import Column, Table, name_words, plain_name
+from vicinal.data.type_words import END_WORDS, ID_WORDS, NODE_WORDS, family, stem
 from vicinal.errors import InputError, listing
 
-_END_WORDS = [
-    ("source", "target"), ("source", "destination"), ("src", "dst"), ("src", "dest"),
-    ("src", "tgt"), ("from", "to"), ("sender", "receiver"), ("sender", "recipient"),
-    ("origin", "destination"), ("head", "tail"), ("start", "end"), ("citing", "cited"),
-    ("payer", "payee"), ("follower", "followee"), ("parent", "child"),
-    ("u", "v"), ("1", "2"), ("a", "b"),
-]  # fmt: skip
-_NODE_WORDS = {*ID_WORDS, "node", "vertex"} - {"unnamed", "index"}
+_TIMES = {"time", "t", "ts", "datetime", "unixtime", "year", "day", "when", "created", "since"}
+_MOST_GUESSED_TYPES = 20
+TELLING_EDGES = 250_000
+"""So many edges show which column of a node table they refer to."""
 
 
 def common(many: pa.Array, few: pa.Array) -> pa.Array:
@@ -23,7 +22,7 @@ def common(many: pa.Array, few: pa.Array) -> pa.Array:
     return many.filter(pc.is_in(many, few)).unique()
 
 
-def _share_among(column: Column, ids: list[pa.Array]) -> float:
+def share_among(column: Column, ids: list[pa.Array]) -> float:
     sample = column.head(5000).text
     known = pa.concat_arrays([sample[:0], *(common(own, sample) for own in ids)])
     return pc.mean(pc.is_in(sample, known)).as_py() or 0.0
@@ -39,7 +38,7 @@ def edge_ends(table: Table, request: Request, node_tables: list[Table]) -> tuple
     if len(columns) < 2:
         raise InputError(f"{table.file} needs two columns, for the two ends of each edge.")
     by_words = {tuple(name_words(column.name)): column for column in columns}
-    for first, second in _END_WORDS:
+    for first, second in END_WORDS:
         pairs = [
             (column, by_words[twin])
             for words, column in by_words.items()
@@ -47,15 +46,20 @@ def edge_ends(table: Table, request: Request, node_tables: list[Table]) -> tuple
             and (twin := tuple(second if word == first else word for word in words)) in by_words
         ]
         # `source` and `target` come before `source_type` and `target_type`.
-        exact = [pair for pair in pairs if set(name_words(pair[0].name)) <= {first, *_NODE_WORDS}]
+        exact = [pair for pair in pairs if set(name_words(pair[0].name)) <= {first, *NODE_WORDS}]
         if len(exact or pairs) == 1 and (exact or first != "start"):
             return (exact or pairs)[0]
     if len(columns) == 2 or not table.has_header:
         return columns[0], columns[1]
-    ids = [c.text for nodes in node_tables for c in nodes if c.is_scalar and _is_key(c)]
-    ends = [column for column in columns if _share_among(column, ids) > 0.9]
+    ids = [c.text for nodes in node_tables for c in nodes if c.is_scalar and is_key(c)]
+    ends = [column for column in columns if share_among(column, ids) > 0.9]
     if len(ends) == 2:
         return ends[0], ends[1]
+    nouns = [c for c in columns if family(stem(c.name)) is not None]
+    called_id = [c for c in columns if ID_WORDS & set(name_words(c.name)) and stem(c.name)]
+    for ends in (nouns, called_id, [c for c in nouns if family(stem(c.name)) in (0, 1)]):
+        if len(ends) == 2:
+            return ends[0], ends[1]
     raise InputError(
         f"Which columns of {table.file} hold the two ends of an edge? Choose from "
         f"{listing(table.columns)} with --src and --dst."
@@ -74,12 +78,58 @@ def edge_weight(table: Table, request: Request) -> Column | None:
     return next((column for column in table if plain_name(column.name) in wanted), None)
 
 
-def edge_type(table: Table) -> Column | None:
-    wanted = {"type", "edgetype", "relation", "relationtype", "rel"}
-    return next((c for c in table if plain_name(c.name) in wanted and c.is_scalar), None)
+def _called(table: Table, names: Collection[str], spoken_for: list[str]) -> Column | None:
+    taken = set(map(plain_name, spoken_for))
+    found = (c for c in table if c.is_scalar and plain_name(c.name) not in taken)
+    return next((c for c in found if plain_name(c.name) in names), None)
 
 
-def _is_key(column: Column) -> bool:
+def edge_type(table: Table, request: Request) -> Column | None:
+    names = "type", "edgetype", "etype", "relation", "relationtype", "rel", "predicate"
+    return request.column("edge_type", table) or _called(table, names, request.ignore)
+
+
+def node_type(table: Table, request: Request) -> Column | None:
+    """A column that is merely called `type` counts if it is filled, and has few values."""
+    if request.node_type or request.learned:
+        return table.get(request.node_type or request.learned.get("node_type"))
+    spoken_for = [*request.ignore, *request.targets]
+    column = _called(table, ("nodetype", "ntype", "entitytype"), spoken_for)
+    if column or not (column := _called(table, ("type", "kind"), spoken_for)):
+        return column
+    few = pc.count_distinct(column.text).as_py() <= _MOST_GUESSED_TYPES
+    return column if few and column.filled.all() else None
+
+
+def end_type(table: Table, end: Column, side: int) -> Column | None:
+    """`source_type`, for the first side, or whatever else is named after this end."""
+    own = "".join(word for word in name_words(end.name) if word not in ID_WORDS)
+    stems = own, *(pair[side] for pair in END_WORDS)
+    return _called(table, {s + tail for s in stems for tail in ("type", "nodetype")}, [])
+
+
+def edge_time(table: Table, request: Request) -> Column | None:
+    """The only column that is called a time, or else the only one of dates."""
+    if request.time:
+        return table[request.time]
+    ignored = set(map(plain_name, request.ignore))
+    columns = [c for c in table if c.is_scalar and plain_name(c.name) not in ignored]
+    found = [c for c in columns if cells.looks_like_dates(c.head(5000))]
+    found = found or [c for c in columns if _names_a_time(c.name)]
+    if len(found) > 1:
+        raise InputError(
+            f"Which column of {table.file} says when an edge appeared? Choose from "
+            f"{listing(c.name for c in found)} with --time, or --ignore them for a random split."
+        )
+    return found[0] if found else None
+
+
+def _names_a_time(name: str) -> bool:
+    words = name_words(name)
+    return plain_name(name) in _TIMES or words[-1:] in (["timestamp"], ["date"], ["at"])
+
+
+def is_key(column: Column) -> bool:
     """Whether its first cells are mostly distinct."""
     sample = column.head(5000).text
     return bool(pc.count_distinct(sample).as_py() > 0.5 * len(sample))
@@ -93,13 +143,13 @@ def id_column(table: Table, request: Request, edge_ids: pa.Array) -> Column:
     if not table.length and len(request.nodes) == 1:
         raise InputError(f"{table.file} has a header but no rows.")
     columns = [column for column in table if column.is_scalar]
-    called_id = [c for c in columns if _NODE_WORDS & set(name_words(c.name))]
+    called_id = [c for c in columns if NODE_WORDS & set(name_words(c.name))]
     if len(called_id) == 1 and len(common(called_id[0].text, edge_ids)) == len(edge_ids) > 0:
         return called_id[0]
     matches = {
         column.name: len(common(column.text, edge_ids))
         for column in columns
-        if _is_key(column) or any(column is each for each in called_id)
+        if is_key(column) or any(column is each for each in called_id)
     }
     best = max(matches.values(), default=0)
     # A column that is called an id wins even if a few edges miss it, so that those get reported.
@@ -107,7 +157,7 @@ def id_column(table: Table, request: Request, edge_ids: pa.Array) -> Column:
     most = max((matches[c.name] for c in choices), default=best)
     choices = [c for c in choices or columns if best and matches.get(c.name) == most]
     if not choices:
-        exact = [c for c in called_id if set(name_words(c.name)) <= _NODE_WORDS]
+        exact = [c for c in called_id if set(name_words(c.name)) <= NODE_WORDS]
         choices = exact or called_id or [c for c in columns[:1] if c.name in matches]
     if choices and all(column.text.equals(choices[0].text) for column in choices):
         return choices[0]

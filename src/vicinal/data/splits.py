@@ -108,13 +108,13 @@ class Splitter:
             np.sort(shuffled[chosen]), shuffled[:0], np.sort(np.delete(shuffled, chosen)[:test])
         )
 
-    def given(self, parts: Array, seed: int) -> Split:
+    def given(self, parts: Array, seed: int, share: float | None = None) -> Split:
         """The user's split. If it has no validation rows, they are drawn from its training rows."""
         train, validation, test = (self.items[parts[self.items] == part] for part in range(3))
         if not len(train):
             raise InputError("The split marks no labelled row as 'train'.")
-        if not len(validation):
-            share = held_out_share(len(train))
+        if not len(validation) and share != 0:
+            share = share or held_out_share(len(train))
             train, validation = self._deal(train, [1 - share, share], seed)
         return Split(train, validation, test)
 

@@ -116,6 +116,7 @@ class _Writer:
             **{name: self.file(name, getattr(source, name)) for name in _PER_ITEM},
             **{name: self.table(name, getattr(source, name)) for name in _TABLES},
             "keys": [self.column(f"ids-{i}", key) for i, key in enumerate(source.keys)],
+            "names": [self.column(f"names-{i}", name) for i, name in enumerate(source.names)],
             "ends": [self.file(f"ends-{i}", end) for i, end in enumerate(source.ends or [])],
             "problems": source.problems,
             "folder": self.folder.name,
@@ -161,7 +162,17 @@ def read(folder: Path, request: Request) -> Source:
 def _require_same_reading(folder: Path, saved: dict[str, Any], request: Request) -> None:
     """What shapes the graph was settled by `prepare`."""
     roles = saved["roles"]
-    names = "id", "src", "dst", "weight", "smiles", "graph_column", "directed", "hydrogens"
+    names: tuple[str, ...] = (
+        "id",
+        "src",
+        "dst",
+        "weight",
+        "smiles",
+        "graph_column",
+        "directed",
+        "hydrogens",
+    )
+    names += "node_type", "edge_type", "time", "bipartite"
     wanted = {name: value for name in names if (value := getattr(request, name))}
     # A model's own column names may differ, but it needs a graph of the kind that it learned on.
     for name in ("directed", "weight", "hydrogens"):
@@ -228,6 +239,7 @@ class _Reader:
         return Source(
             graph=Graph(num_src=saved["nodes"]["length"], **graph),  # type: ignore[arg-type]
             keys=list(map(self.column, saved["keys"])),
+            names=list(map(self.column, saved.get("names", []))),
             ends=tuple(map(self.array, saved["ends"])) or None,
             problems={int(row): why for row, why in saved["problems"].items()},
             **fields,

@@ -49,9 +49,9 @@ def union(paths: Sequence[Any], sources: list[Source]) -> Source:
     return replace(
         first,
         graph=_graph([source.graph for source in sources], starts),
-        nodes=_stacked([source.nodes for source in sources]),
-        edges=_stacked([source.edges for source in sources]),
-        keys=[Column("graph", owner), _column([source.keys[0] for source in sources])],
+        nodes=stacked([source.nodes for source in sources]),
+        edges=stacked([source.edges for source in sources]),
+        keys=[Column("graph", owner), stacked_column([source.keys[0] for source in sources])],
         item_of_row=np.concatenate([own + start for own, start in zip(rows, starts, strict=False)]),
         parts=None if first.parts is None else np.hstack([np.asarray(s.parts) for s in sources]),
     )
@@ -67,21 +67,21 @@ def _graph(graphs: list[Graph], starts: Array) -> Graph:
     return Graph(indptr, indices, starts[-1], None if graphs[0].weight is None else weight)
 
 
-def _stacked(tables: list[Table]) -> Table:
+def stacked(tables: list[Table]) -> Table:
     """A column that some tables lack is blank there."""
     found: list[Column] = []
     for place, table in enumerate(tables):
         found += [c for c in table if not any(earlier.get(c.name) for earlier in tables[:place])]
     share = len(found)
     columns = [
-        _column([t.get(c.name) or c.take(np.full(t.length, -1)) for t in tables], share)
+        stacked_column([t.get(c.name) or c.take(np.full(t.length, -1)) for t in tables], share)
         for c in found
     ]
     file = " and ".join(table.file for table in tables)
     return Table.of(file, sum(table.length for table in tables), columns)
 
 
-def _column(parts: list[Column], share: int = 1) -> Column:
+def stacked_column(parts: list[Column], share: int = 1) -> Column:
     values = [part.values for part in parts]
     forms = {
         (type(v), v.shape[1:]) if p.is_matrix else v.type

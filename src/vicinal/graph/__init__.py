@@ -4,6 +4,7 @@ from vicinal.graph.batches import Selection, batch, select, unbatch
 from vicinal.graph.blocks import Blocks, block, full_blocks
 from vicinal.graph.graph import Graph
 from vicinal.graph.inputs import Inputs
+from vicinal.graph.links import KnownLinks, Links
 from vicinal.graph.sparse import Features, SparseRows
 from vicinal.graph.spectra import eigenbasis, smoothing
 from vicinal.graph.transforms import (
@@ -21,6 +22,8 @@ __all__ = [
     "Features",
     "Graph",
     "Inputs",
+    "KnownLinks",
+    "Links",
     "Selection",
     "SparseRows",
     "batch",

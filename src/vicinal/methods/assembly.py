@@ -43,8 +43,12 @@ class EncoderOptions(MethodOptions):
     head_width: int = option(0, "their width; 0 is `hidden`", least=0, most=16384)
     head_dropout: float = option(0.0, "dropout before the last of them", least=0, below=1)
 
-    def settled(self, inputs: Inputs, task: str) -> Self:
-        if task != "graph" or self.readout_size or self.readout not in ("sort", "fully-connected"):
+    def settled(self, inputs: Inputs, shape: Shape) -> Self:
+        if (
+            shape.task != "graph"
+            or self.readout_size
+            or self.readout not in ("sort", "fully-connected")
+        ):
             return self
         levels = 0 if self.coarsening == "none" else self.levels
         if self.readout == "sort":

@@ -28,7 +28,7 @@ class DiffPoolOptions(MethodOptions):
     entropy_weight: float = option(0.1, "weight of the entropy loss", least=0)
     dropout: float = option(0.0, "dropout rate before the last layer", least=0, below=1)
 
-    def settled(self, inputs: Inputs, task: str) -> Self:
+    def settled(self, inputs: Inputs, shape: Shape) -> Self:
         largest = int(np.diff(inputs.graph.offsets).max())
         return replace(self, clusters=self.clusters or max(2, round(self.ratio * largest)))
 

@@ -32,8 +32,8 @@ class PatchySanOptions(MethodOptions):
     def reads_edges(self) -> bool:
         return self.edge_tensor
 
-    def settled(self, inputs: Inputs, task: str) -> Self:
-        if task != "graph" or self.width:
+    def settled(self, inputs: Inputs, shape: Shape) -> Self:
+        if shape.task != "graph" or self.width:
             return self
         mean = inputs.graph.num_nodes / inputs.graph.num_graphs
         return replace(self, width=max(1, round(mean / self.stride)))

@@ -22,6 +22,7 @@ def _build(shape: Shape, options: PinSageOptions) -> nn.PinSage:
     )
 
 
+_NO_FIGURE = "the paper has no public figure"
 _RANDOM = "Its neighbourhoods come from random walks, whose draws follow the nodes' numbers."
 
 METHOD = Method(
@@ -30,8 +31,26 @@ METHOD = Method(
     paper="Ying et al. 2018, Graph Convolutional Neural Networks for Web-Scale Recommender Systems",
     options=PinSageOptions,
     build=_build,
-    defaults={"node": {"weight_decay": 5e-4}},
-    recipes=(Recipe("cora", None, "the paper has no public figure", {}, split="full", seeds=5),),
+    defaults={
+        "node": {"weight_decay": 5e-4},
+        "link": {
+            "ids": "auto",
+            "loss": "margin",
+            "hard_negatives": 2,
+            "monitor": "score",
+            "dropout": 0.2,
+            "lr": 0.005,
+            "epochs": 100,
+            "patience": 20,
+        },
+    },
+    recipes=(
+        Recipe("cora", None, _NO_FIGURE, {}, split="full", seeds=5),
+        *(
+            Recipe(name, None, _NO_FIGURE, {}, metric="hits@10", seeds=3, task="link")
+            for name in ("flixster", "douban")
+        ),
+    ),
     exemptions={
         "relabelling": _RANDOM,
         "batching": _RANDOM,

@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
@@ -14,18 +14,31 @@ import vicinal.methods
 from vicinal.errors import InputError, listing, unknown
 from vicinal.graph import Graph, Inputs
 from vicinal.graph.arrays import Array
-from vicinal.nn import Network
+from vicinal.nn import LinkDecoder, Linked, Network, Scale
+from vicinal.nn.base import Linear
 from vicinal.options import Options
 from vicinal.training import Sampler, Schedule
+from vicinal.training.schedule import LinkSchedule, schedule_for
 from vicinal.training.supervised import Supervised
 
 Settings = Mapping[str, Any]
+
+LINK_DEFAULTS: dict[str, Any] = {"ids": "auto", "monitor": "auc", "lr": 0.01, "weight_decay": 0.0}
+"""What a method for nodes changes when it encodes for links."""
+_TABLE_DEVIATION = 0.1
 
 
 class Shape(NamedTuple):
     """The widths of a network's node features, outputs and edge features, and its task.
 
     With `positions`, the last three node features are coordinates. No outputs means no target.
+
+    Attributes:
+        ids: How many of the last node features are one-hot ids.
+        relations: The source type, name and target type of each of the `edges` relations.
+        subjects: The types of the nodes that are predicted.
+        link_kinds: How many relations links have.
+        scale: For the rating task.
     """
 
     inputs: int
@@ -33,6 +46,15 @@ class Shape(NamedTuple):
     edges: int = 0
     task: str = "node"
     positions: bool = False
+    ids: int = 0
+    relations: Sequence[Sequence[str]] = ()
+    subjects: Sequence[str] = ()
+    link_kinds: int = 1
+    scale: Scale | None = None
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Shape":
+        return cls(**saved | {"scale": saved.get("scale") and Scale(*saved["scale"])})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +71,7 @@ class MethodOptions(Options):
         """Whether 3D coordinates, where the data has them, should end each node's features."""
         return False
 
-    def settled(self, inputs: Inputs, task: str) -> Self:
+    def settled(self, inputs: Inputs, shape: Shape) -> Self:
         """These options, with those that depend on the data filled in."""
         return self
 
@@ -61,10 +83,12 @@ class Recipe:
     Attributes:
         paper: The published figure, in percent for accuracy and AUC; None if there is none.
         protocol: How that figure was obtained.
-        split: `public`; `full`, which trains on all but its validation and test nodes;
+        split: `public`, or `public:SHARE` to draw that share of its training items for validation;
+            `whole`, which draws none; `full`, which trains on all but its validation and test nodes;
             `few:SHARE`, with that share labelled, 1,000 for test and none for validation;
-            `folds:COUNT`; or `random:SHARE` with that share for validation and again
-            for test. A seed runs every fold.
+            `folds:COUNT`; `random:SHARE` with that share for validation and again for test; or
+            `links:VALIDATION:TEST` with those shares. A seed runs every fold.
+        task: If it is not the one that the data sets.
         every: Use only every so many rows of a molecule table.
         name: What to call it, if the method has another recipe for the same data.
     """
@@ -78,6 +102,7 @@ class Recipe:
     seeds: int = 10
     every: int = 1
     name: str = ""
+    task: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,8 +112,9 @@ class Method:
         options: Their defaults give the plain form that `vicinal.build` returns.
         build: Makes the network from a `Shape` and the options.
         defaults: For each task that the method serves, the options and schedule `train` uses.
-            A method for nodes also serves edges, which are turned into nodes.
+            A method for nodes also serves edges, which are turned into nodes, and links.
         edge_features: Whether it reads `edge_attr`.
+        relational: Whether `edge_attr` should hold each arc's relation.
         unsupervised: The defaults for learning node embeddings without a target, if it can.
         sampler: Makes its own sampler of nodes, or None for the usual one, from the options, the
             network, the prepared inputs, the device and the batch size.
@@ -108,6 +134,7 @@ class Method:
     build: Callable[[Shape, Any], Network]
     defaults: Mapping[str, Settings]
     edge_features: bool = False
+    relational: bool = False
     unsupervised: Settings | None = None
     sampler: Callable[[Any, Any, Inputs, torch.device, int], Sampler | None] | None = None
     solver: Callable[[Any, Any, Inputs, Supervised], None] | None = None
@@ -118,7 +145,26 @@ class Method:
 
     @property
     def tasks(self) -> list[str]:
-        return [*self.defaults, "edge"] if "node" in self.defaults else list(self.defaults)
+        if "node" not in self.defaults:
+            return list(self.defaults)
+        encodes = not (self.teacher or self.solver)
+        return list(dict.fromkeys([*self.defaults, "edge", *["link"] * encodes]))
+
+    def network(self, shape: Shape, options: Any, schedule: Schedule) -> Network:
+        """What `build` makes and, for links, a decoder of its outputs."""
+        if not isinstance(schedule, LinkSchedule):
+            return self.build(shape, options)
+        width, table = schedule.dimension, None
+        if shape.ids and "link" not in self.defaults:
+            table, shape = Linear(shape.inputs, width), shape._replace(inputs=width, ids=0)
+            torch.nn.init.normal_(table.weight, std=_TABLE_DEVIATION)
+        form = "dot" if schedule.decoder == "auto" else schedule.decoder
+        return Linked(self.build(shape, options), LinkDecoder(width, form, shape.link_kinds), table)
+
+    @property
+    def own_task(self) -> str | None:
+        """The task that choosing this method implies."""
+        return None if {"node", "graph"} & set(self.tasks) else self.tasks[0]
 
     def require_task(self, task: str) -> None:
         if task not in self.tasks:
@@ -138,14 +184,16 @@ class Method:
             self.defaults.get(task, self.defaults.get("node")) if supervised else self.unsupervised
         )
         assert defaults is not None
+        if task == "link" and task not in self.defaults:
+            defaults = {**defaults, **LINK_DEFAULTS}
         merged = {**defaults, **{k.replace("-", "_"): v for k, v in settings.items()}}
-        known = [*self.options.names(), *Schedule.names()]
+        known = [*self.options.names(), *schedule_for(task).names()]
         for name in merged:
             if name not in known:
                 raise unknown("option", name, known, self.name)
         options, schedule = (
             kind(**{name: merged[name] for name in kind.names() if name in merged})
-            for kind in (self.options, Schedule)
+            for kind in (self.options, schedule_for(task))
         )
         assert isinstance(schedule, Schedule)
         return options, schedule
@@ -158,7 +206,7 @@ class Method:
             "paper": self.paper,
             "edge_features": self.edge_features,
             "options": self.options.describe(),
-            "training_options": Schedule.describe(),
+            "training_options": schedule_for("link" * ("link" in self.tasks)).describe(),
             "training_defaults": {task: dict(own) for task, own in self.defaults.items()},
             "recipes": [recipe.name or recipe.dataset for recipe in self.recipes],
         }
@@ -208,13 +256,20 @@ def build(
     in_width: int,
     out_width: int,
     *,
-    task: str = "node",
+    task: str | None = None,
     edge_width: int = 0,
     **options: Any,
 ) -> Network:
-    """A method's network, as a `torch.nn.Module` called with `(graph, x, edge_attr=None)`."""
+    """A method's network, as a `torch.nn.Module` called with `(graph, x, edge_attr=None)`.
+
+    For a method that takes relations, `edge_width` is their number.
+    """
     record = find(method)
-    record.require_task(task)
+    record.require_task(task := task or record.own_task or "node")
+    if task == "rating":
+        raise InputError(
+            f"A rating network is built from its data. See vicinal.nn.{record.name.upper()}."
+        )
     if min(in_width, out_width) < 1 or edge_width < 0:
         raise InputError(f"Widths must be positive, not {in_width} and {out_width}.")
     return record.build(Shape(in_width, out_width, edge_width, task), record.options.of(options))

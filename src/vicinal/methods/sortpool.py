@@ -23,7 +23,7 @@ class SortPoolOptions(MethodOptions):
     k: int = option(0, "nodes kept, at least 10; 0 is the 60th percentile", least=0, most=10**5)
     dropout: float = option(0.5, "dropout rate after the dense layer", least=0, below=1)
 
-    def settled(self, inputs: Inputs, task: str) -> Self:
+    def settled(self, inputs: Inputs, shape: Shape) -> Self:
         return replace(self, k=self.k or max(_LEAST_K, usual_size(inputs)))
 
 

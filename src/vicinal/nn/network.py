@@ -16,8 +16,8 @@ from vicinal.nn.base import mlp
 class Sweep(Protocol):
     """Applies one step to every node of a graph, a chunk of nodes at a time."""
 
-    def across(self, step: Callable[..., Features], x: Features, *own: Features) -> Tensor:
-        """`step(block, x, edge_attr, *own)`: it gets `x` for the sources, and `own` for the targets."""
+    def across(self, step: Callable[..., Features], x: Features) -> Tensor:
+        """`step(block, x, edge_attr)`, with the rows of `x` for the block's sources."""
 
     def along(self, step: Callable[..., Features], *own: Features) -> Tensor:
         """`step(*own)`, which does not need the graph."""
@@ -45,6 +45,10 @@ class Network(nn.Module):
     def penalty(self) -> Tensor | float:
         """A term for the training loss from the latest forward pass, beside the task's own."""
         return 0.0
+
+    def readings(self) -> dict[str, Any]:
+        """What the latest pass in evaluation mode shows about the data, for `metrics.json`."""
+        return {}
 
     def prepare(self, inputs: Inputs) -> Batchable:
         """The work that has no parameters. Training does it once, for the whole data set."""

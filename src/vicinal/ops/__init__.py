@@ -12,6 +12,7 @@ from vicinal.ops.linear import linear
 from vicinal.ops.losses import cross_entropy
 from vicinal.ops.normalisation import batch_norm
 from vicinal.ops.polynomials import chebyshev, pagerank_steps
+from vicinal.ops.recurrent import lstm_step
 from vicinal.ops.selection import top_k
 from vicinal.ops.typed import TypedEdges, mixed_aggregate, typed_aggregate
 
@@ -27,6 +28,7 @@ __all__ = [
     "edge_dot",
     "edge_softmax",
     "linear",
+    "lstm_step",
     "mixed_aggregate",
     "pagerank_steps",
     "plain",

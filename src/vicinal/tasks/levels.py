@@ -53,7 +53,12 @@ def even_groups(items: Array, size: int) -> list[Array]:
     return np.array_split(items, max(1, -(-len(items) // size)))
 
 
-TASKS: dict[str, Task] = {"node": NodeTask(), "graph": GraphTask(), "edge": NodeTask()}
+TASKS: dict[str, Task] = {
+    "node": NodeTask(),
+    "graph": GraphTask(),
+    "edge": NodeTask(),
+    "link": NodeTask(),
+}
 
 
 def task_for(name: str, network: Network) -> Task:

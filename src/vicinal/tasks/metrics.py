@@ -20,6 +20,13 @@ def auc(positive: Array, score: Array) -> float:
     return float(beaten / (2 * hits * misses))
 
 
+def average_precision(positive: Array, score: Array) -> float:
+    """The mean precision at each positive's score; NaN without a positive."""
+    own = np.sort(score[positive])
+    found, called = (len(s) - np.searchsorted(s, own) for s in (own, np.sort(score)))
+    return float((found / called).mean()) if len(own) else np.nan
+
+
 def _f1(truth: Array, guess: Array) -> float:
     total = truth.sum() + guess.sum()
     return float(2 * (truth & guess).sum() / total) if total else np.nan

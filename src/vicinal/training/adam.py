@@ -4,6 +4,9 @@
 its bookkeeping in each step costs as much as a small network's update.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import nn
 
@@ -19,10 +22,27 @@ class Adam:
             decayed = [parameter for parameter in self.parameters if parameter.dim() > 1][:1]
         spared = [p for p in self.parameters if not any(p is other for other in decayed)]
         self.groups = [(_with_state(decayed), schedule.weight_decay), (_with_state(spared), 0.0)]
+        self.averaging, self._steps = schedule.averaging, torch.zeros(())
+        self.averages = [p.detach().clone() for p in self.parameters if self.averaging]
 
     @property
     def state(self) -> list[torch.Tensor]:
-        return [part for group, _ in self.groups for _, *own in group for part in own]
+        moments = [part for group, _ in self.groups for _, *own in group for part in own]
+        return [*moments, *self.averages, self._steps] if self.averaging else moments
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Put the moving averages, if there are any, in the parameters' place for a while."""
+
+        def swap() -> None:
+            for parameter, average in zip(self.parameters, self.averages, strict=False):
+                parameter.data, average.data = average.data, parameter.data
+
+        swap()
+        try:
+            yield
+        finally:
+            swap()
 
     @torch.no_grad()
     def step(self, lr: float) -> None:
@@ -40,6 +60,11 @@ class Adam:
                 )  # fmt: skip
         for parameter in self.parameters:
             parameter.grad = None
+        if self.averaging:
+            # Early averages forget faster, so that the first weights do not linger.
+            steps = float(self._steps.add_(1))
+            share = max(1 - self.averaging, 9 / (10 + steps))
+            torch._foreach_lerp_(self.averages, [p.data for p in self.parameters], share)
 
 
 def _with_state(parameters: list[nn.Parameter]) -> list[tuple[torch.Tensor, ...]]:

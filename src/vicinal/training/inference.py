@@ -37,13 +37,13 @@ class Chunks:
         rows = np.arange(nodes.start, nodes.stop)
         return [moved(take_features(each, rows), self.device) for each in own]
 
-    def across(self, step: Callable[..., Features], x: Features, *own: Features) -> Tensor:
+    def across(self, step: Callable[..., Features], x: Features) -> Tensor:
         inputs = self.inputs._replace(x=x)
 
         def chunk(nodes: range) -> Features:
             blocks = full_blocks(inputs.graph, np.arange(nodes.start, nodes.stop), 1)
             _, rows, edge_attr = inputs.around(blocks, self.device)
-            return step(blocks.graphs[0], rows, edge_attr, *self._own(nodes, own))
+            return step(blocks.graphs[0], rows, edge_attr)
 
         return _joined(chunk, arrays.row_ranges(inputs.graph.indptr, self.most), self.team)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -21,10 +21,13 @@ Loss = tuple[Tensor | None, float]
 
 
 class Objective(Protocol):
-    def losses(self, net: Network, rng: np.random.Generator) -> Iterator[Loss]:
-        """One for each batch of an epoch. The weights are updated between them."""
+    def losses(self, net: Any, rng: np.random.Generator, done: float) -> Iterator[Loss]:
+        """One for each batch of an epoch. The weights are updated between them.
 
-    def validate(self, net: Network) -> Validation: ...
+        `done` is the share of the most epochs that lie behind.
+        """
+
+    def validate(self, net: Any) -> Validation: ...
 
 
 def train(
@@ -52,12 +55,12 @@ def train(
                 torch.manual_seed(int(own.generate_state(1)[0]))
             train_loss = _epoch(progress, objective, schedule, team)
             net.eval()
-            with torch.no_grad():
+            with torch.no_grad(), progress.optimiser.averaged():
                 result = objective.validate(net)
-            if not math.isfinite(result.loss):
-                break
-            if history.would_be_best(result, schedule):
-                progress.best = {name: value.clone() for name, value in net.state_dict().items()}
+                if not math.isfinite(result.loss):
+                    break
+                if history.would_be_best(result, schedule):
+                    progress.best = {name: own.clone() for name, own in net.state_dict().items()}
             history.record(train_loss, result, schedule)
             if checkpoint:
                 checkpoint.keep(progress)
@@ -76,8 +79,8 @@ def train(
 @torch.enable_grad()
 def _epoch(progress: Progress, objective: Objective, schedule: Schedule, team: Team) -> float:
     net, optimiser = progress.net.train(), progress.optimiser
-    rate, losses = schedule.rate(len(progress.history.validation)), []
-    for loss, terms in objective.losses(net, progress.rng):
+    rate, losses = schedule.rate(epoch := len(progress.history.validation)), []
+    for loss, terms in objective.losses(net, progress.rng, epoch / schedule.epochs):
         if loss is not None:
             (loss + net.penalty()).backward()
             losses.append(loss.detach())

@@ -88,4 +88,4 @@ def for_many_steps(schedule: Schedule, steps: int, chosen: Collection[str]) -> S
         "patience": min(schedule.patience, max(4, math.ceil(schedule.patience / steps))),
         "lr": schedule.lr / math.sqrt(min(steps, 10)),
     }
-    return Schedule.of(vars(schedule) | {k: v for k, v in suited.items() if k not in chosen})
+    return schedule.of(vars(schedule) | {k: v for k, v in suited.items() if k not in chosen})

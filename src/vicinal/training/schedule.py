@@ -33,6 +33,12 @@ class Schedule(Options):
     weighted: bool = option(False, "sample neighbours in proportion to the edge weights")
     inductive: bool = option(False, "nodes: hide validation and test nodes during training")
     normalise_rows: bool = option(False, "scale each node's features to sum to 1")
+    ids: Literal["none", "featureless", "auto", "all"] = option(
+        "none", "which nodes learn a vector of their own; auto is all, unless features are many"
+    )
+    averaging: float = option(
+        0.0, "validate and keep a moving average of the weights, with this decay", least=0, below=1
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,3 +55,30 @@ class Schedule(Options):
         if self.lr_decay == "none":
             return self.lr
         return self.lr * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkSchedule(Schedule):
+    dimension: int = option(64, "links: width of the embeddings", least=1, most=16384)
+    decoder: Literal["auto", "dot", "distmult", "complex"] = option(
+        "auto", "links: auto is complex if directed, distmult for several relations, and else dot"
+    )
+    loss: Literal["logistic", "uniform", "exact", "margin"] = option(
+        "logistic",
+        "links: cross-entropy against links with one end redrawn, uniform pairs or all pairs; or a margin",
+    )
+    margin: float = option(1.0, "links: by how much a link should outscore a negative", least=0)
+    shared_negatives: int = option(
+        100, "margin loss: negatives that a batch shares", least=1, most=10**4
+    )
+    hard_negatives: int = option(
+        0, "margin loss: hard ones for a link, by the end", least=0, most=100
+    )
+    hard_from: int = option(
+        20, "the first rank by random walks that they come from", least=1, most=1000
+    )
+    hard_to: int = option(100, "the last such rank", least=1, most=1000)
+
+
+def schedule_for(task: str) -> type[Schedule]:
+    return LinkSchedule if task == "link" else Schedule

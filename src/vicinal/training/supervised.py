@@ -54,7 +54,7 @@ class Supervised:
     def _watched_batches(self) -> Iterator[Batch | None]:
         return self.watcher.batches(self.team.share(self.watched), np.random.default_rng(0))
 
-    def losses(self, net: Network, rng: np.random.Generator) -> Iterator[Loss]:
+    def losses(self, net: Network, rng: np.random.Generator, done: float) -> Iterator[Loss]:
         for batch in self.sampler.batches(rng.permutation(self.train_items), rng, self.team):
             if batch is None:
                 yield None, 0

@@ -70,7 +70,7 @@ class WalkPairs:
         losses = [pair_loss(z, pairs, own) for own in np.split(drawn, draws)]
         return torch.stack(losses).mean(), pairs.num_edges
 
-    def losses(self, net: Network, rng: np.random.Generator) -> Iterator[Loss]:
+    def losses(self, net: Network, rng: np.random.Generator, done: float) -> Iterator[Loss]:
         for starts in self._starts(rng, _MOST_STARTS):
             yield self._loss(net, starts, rng, 1)
 

@@ -17,6 +17,7 @@ from vicinal.kernels.cpu.fields import order_graphs, receptive_fields, select_ro
 from vicinal.kernels.cpu.fingerprint import fingerprint
 from vicinal.kernels.cpu.gin import gin_layer, gin_layer_gradient
 from vicinal.kernels.cpu.launch import limit_this_thread
+from vicinal.kernels.cpu.links import find_in_rows, keep_best
 from vicinal.kernels.cpu.losses import cross_entropy
 from vicinal.kernels.cpu.matching import claim_neighbours
 from vicinal.kernels.cpu.neighbours import draw_arcs
@@ -47,12 +48,14 @@ __all__ = [
     "expand",
     "extreme",
     "extreme_gradient",
+    "find_in_rows",
     "find_loops",
     "fingerprint",
     "gather_rows",
     "gin_layer",
     "gin_layer_gradient",
     "group_by_key",
+    "keep_best",
     "limit_this_thread",
     "linear_gradients",
     "most_visited",

@@ -1,0 +1,144 @@
+"""The rating task: from users' ratings of items to a model that fills in the others."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from vicinal.api.experiment import ONE_CPU, Experiment, Trained, describe
+from vicinal.api.job import Batching, Job
+from vicinal.api.model import Model
+from vicinal.api.outputs import Rows
+from vicinal.api.pair_models import RatingModel, with_averages
+from vicinal.data.encoding import NO_LABELS, Encoding
+from vicinal.data.rating_table import RatingTable, biases, levels_of
+from vicinal.data.splits import Split
+from vicinal.data.targets import Amount
+from vicinal.errors import InputError
+from vicinal.graph import Inputs
+from vicinal.graph.arrays import Array
+from vicinal.methods import Method, Shape
+from vicinal.methods.registry import Settings
+from vicinal.nn import RatingNetwork, Scale
+from vicinal.tasks import TASKS
+from vicinal.tasks.heads import Heads
+from vicinal.text import as_text
+from vicinal.training import Sampler
+from vicinal.training.ratings import RatingObjective
+from vicinal.training.runtime import Machine, seeded
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RatingExperiment(Experiment):
+    @cached_property
+    def table(self) -> RatingTable:
+        if len(self.labelled.targets) != 1 or not isinstance(self.labelled.targets[0], Amount):
+            raise InputError(
+                "The rating task takes one target, of numbers. For others, pass --task edge."
+            )
+        return RatingTable(self.source)
+
+    @property
+    def ratings(self) -> Array:
+        return self.labelled.values[0][:, 0]
+
+    def _encoding(self, split: Split) -> Encoding:
+        table, nodes = self.table, self.table.nodes
+        everyone = Split(np.arange(nodes.nodes.length), np.arange(0), np.arange(0))
+        encoding = Encoding.fit(nodes, self.request, NO_LABELS, everyone, use_edges=False)
+        known = table.names[np.flatnonzero(table.rated(split.train) | table.has_sides)]
+        return replace(encoding, targets=self.labelled.targets, degree=False, ids=known)
+
+    def _description(self, encoding: Encoding, split: Split) -> dict[str, Any]:
+        side_edges = self.source.graph.num_edges // 2
+        data = f"{len(self.labelled.items):,} ratings" + f", {side_edges:,} side edges" * bool(
+            side_edges
+        )
+        return describe(self.source, encoding, split) | {"data": data}
+
+    def described(self, seed: int) -> dict[str, Any]:
+        return self._description(self._encoding(split := self.split(seed)), split)
+
+    def _scale(self, encoding: Encoding, split: Split) -> Scale:
+        table, ratings = self.table, self.ratings[split.train]
+        assert encoding.ids is not None
+        users = int(np.count_nonzero(encoding.ids.types == table.names.types[0]))
+        spread = float(ratings.mean()), float(ratings.std()) or 1.0
+        graphs = (bool(own.any()) for own in np.split(table.has_sides, [table.users]))
+        return Scale(levels_of(ratings), *spread, users, len(encoding.ids) - users, *graphs)
+
+    def train(
+        self,
+        method: Method,
+        settings: Settings,
+        split: Split,
+        seed: int,
+        machine: Machine = ONE_CPU,
+        progress: bool = False,
+        announce: bool = False,
+        checkpoints: Path | None = None,
+    ) -> Trained:
+        table, (options, schedule) = self.table, method.configure("rating", settings)
+        if schedule.batching == "sampled" or schedule.inductive:
+            raise InputError(
+                f"{method.name} embeds every node in each step. Use batch_size for smaller steps."
+            )
+        encoding = self._encoding(split)
+        if announce:
+            log.info(as_text(self._description(encoding, split)))
+        rated = RatingModel.rated(encoding, table, split.train, self.ratings)
+        shape = Shape(rated.x.shape[1], 1, task="rating", scale=self._scale(encoding, split))
+        job = Job(
+            method=method,
+            options=options,
+            schedule=schedule,
+            chosen=(),
+            shape=shape,
+            inputs=Inputs(rated.sides, rated.x),
+            count=len(table.links),
+            heads=Heads(encoding.targets),
+            values=[self.ratings, *table.links.arrays],
+            split=split,
+            held_out=np.arange(0),
+            seed=seed,
+            machine=machine,
+        )
+        watched = split.validation if len(split.validation) else split.train
+        with seeded(seed, machine.device):
+            network = job.network()
+            assert isinstance(network, RatingNetwork)
+            network.start(rated, np.random.default_rng(seed))
+            filled = partial(with_averages, users=table.users, unknown=network.unknown(rated))
+            data = rated, network.prepare(rated), (table.links[watched], self.ratings[watched])
+            objective = RatingObjective(*data, filled, schedule.batch_size, machine.team)
+            whole = Sampler.exact(TASKS["node"], None, 0)
+            history = job.descend(
+                network, objective, Batching(whole, whole, schedule, ""), progress, checkpoints
+            )
+        model = RatingModel(method.name, shape, options, schedule, encoding, network)
+        scorer = model.scorer(model.keep(table, split.train, self.ratings), machine)
+        model.metrics = self.scores(
+            model.heads, lambda rows: [scorer.pairs(table.links[rows])[:, None]], split
+        )
+        shown = self.labelled.items
+        if self.labelled.parts is not None:
+            shown = shown[np.isin(self.labelled.parts[shown], (0, 1))]
+        model.kept = model.keep(table, shown, self.ratings)
+        values = torch.from_numpy(model.scorer(model.kept, machine).pairs(table.links))[:, None]
+        rows = Rows.of(self.source, values)._replace(problems=model.notes(model.kept, table.links))
+        return Trained(model, history, rows, "full")
+
+    def plain_baselines(self, model: Model, split: Split, seed: int) -> dict[str, Any]:
+        links, known = self.table.links, self.ratings[split.train]
+        effects = biases(links[split.train], known)
+        guess = (known.mean() + effects[links.src] + effects[links.dst]).clip(
+            known.min(), known.max()
+        )
+        scores = self.scores(model.heads, lambda rows: [guess[rows, None]], split)
+        return super().plain_baselines(model, split, seed) | {"biases": scores}
