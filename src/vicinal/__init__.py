@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from vicinal import checks, graph, methods, nn, ops, sampling
+    from vicinal import checks, convert, estimators, graph, methods, nn, ops, sampling
     from vicinal.api.comparing import compare
     from vicinal.api.fitting import fit
     from vicinal.api.inspecting import inspect
@@ -38,6 +38,8 @@ __all__ = [
     "build",
     "checks",
     "compare",
+    "convert",
+    "estimators",
     "fit",
     "graph",
     "inspect",

@@ -31,27 +31,25 @@ class Cells:
     separator: str
 
 
-def parse(blocks: Iterator[str], file: str) -> Cells:
-    """Blocks end with a whole row, and the first shows the table's layout."""
+def parse(
+    blocks: Iterator[str], file: str, header: bool | None = None, separator: str | None = None
+) -> Cells:
+    """Blocks end with a whole row, and the first shows whatever is not given of the layout."""
     text = next(blocks, "")
     if "\0" in text[:_SAMPLE_CHARACTERS]:
-        raise InputError(f"{file} is not a text table. Save it as CSV, TSV or Parquet.")
+        raise InputError(f"{file} is not a text table. Save it as CSV, TSV, xlsx or Parquet.")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if text.startswith("```"):
         text = re.sub(r"(?m)^```.*$", "", text)
     sample = text[:_SAMPLE_CHARACTERS]
-    separator = max(_SEPARATORS, key=lambda each: _regularity(sample, each))
-    if not _regularity(sample, separator)[0]:
-        separator = "\t"
-    if stated := re.match(r'"?sep=(.)"?\n', sample):
-        separator = stated[1]
+    separator = separator or _separator(sample)
     rows = _sample_rows(sample, separator)
     skipped = _rows_above_table(rows, separator)
     if skipped == len(rows):
         raise InputError(f"{file} is empty. It needs at least a header row.")
     first, body = rows[skipped], [row for row in rows[skipped + 1 :] if any(row)]
-    named = _is_header(first, body)
+    named = _is_header(first, body) if header is None else header
     spools, above, line = (
         [ColumnSpool(len(first)) for _ in first],
         skipped + named,
@@ -63,6 +61,13 @@ def parse(blocks: Iterator[str], file: str) -> Cells:
             spool.add(values)
         line += len(columns[0])
     return Cells(first if named else None, [s.finish() for s in spools], above + 1, separator)
+
+
+def _separator(sample: str) -> str:
+    if stated := re.match(r'"?sep=(.)"?\n', sample):
+        return stated[1]
+    best = max(_SEPARATORS, key=lambda each: _regularity(sample, each))
+    return best if _regularity(sample, best)[0] else "\t"
 
 
 def _reader(text: str, separator: str) -> Iterator[list[str]]:

@@ -21,6 +21,9 @@ from vicinal.errors import InputError
 _END = re.compile(r"^\$\$\$\$.*\n?", re.MULTILINE)
 _FIELD = re.compile(r"^>[^<\n]*<(.+)>", re.MULTILINE)
 _TELLING_RECORDS = 1000
+_X_TOOL = re.compile(r"(?:.*\n){1,2}.*X-TOOL")
+_ATOM_NOTES = re.compile(r"(?m)^((?: *-?\d+\.\d{4}){3} .{11})[ \d]+$")
+_BOND_NOTES = re.compile(r"(?m)^([ \d]{12})[ \d]{6}$")
 
 
 def _texts(path: Path, fields: dict[str, None]) -> Iterator[pa.Array]:
@@ -33,11 +36,22 @@ def _texts(path: Path, fields: dict[str, None]) -> Iterator[pa.Array]:
     yield pa.array([rest] * bool(rest.strip()), pa.large_string())
 
 
+def _plain(text: str) -> str:
+    """X-TOOL, which wrote PDBbind's ligands, keeps notes in the fields for search conditions.
+
+    RDKit would read a search pattern, whose hydrogens are nodes and whose atoms are not aromatic.
+    """
+    if not _X_TOOL.match(text):
+        return text
+    table, end, fields = text.partition("M  END")
+    return _BOND_NOTES.sub(r"\1", _ATOM_NOTES.sub(r"\1", table)) + end + fields
+
+
 def _parsed(texts: pa.Array) -> list[Any]:
     from rdkit import Chem, rdBase
 
     with rdBase.BlockLogs():
-        streams = (io.BytesIO(f"{text}$$$$\n".encode()) for text in texts.to_pylist())
+        streams = (io.BytesIO(f"{_plain(text)}$$$$\n".encode()) for text in texts.to_pylist())
         suppliers = (Chem.ForwardSDMolSupplier(s, sanitize=False, removeHs=False) for s in streams)
         return [next(supplier, None) for supplier in suppliers]
 

@@ -1,4 +1,4 @@
-"""Open a table: delimited text, Parquet, a JSON map, or a data frame."""
+"""Open a table: delimited text, a workbook, Parquet, JSON, JSON Lines, or a data frame."""
 
 import bz2
 import gzip
@@ -16,14 +16,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from vicinal import scratch
-from vicinal.data import delimited
+from vicinal.data import delimited, workbooks
 from vicinal.data.cells import numbers
 from vicinal.data.spooling import ColumnSpool
-from vicinal.data.table import Column, Table
+from vicinal.data.table import Column, Table, to_numpy
 from vicinal.errors import InputError
 from vicinal.files import reading
+from vicinal.graph.arrays import Array
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +35,7 @@ TableLike = Any
 JSON_KEY = "id"
 _MOST_LINES_IN_CELL = 10_000
 _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt):?"
+_PARQUET, _JSON_LINES = (".parquet", ".pq"), (".jsonl", ".ndjson")
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -68,6 +71,22 @@ def read_text(path: Path) -> str:
     return _decoded(read_bytes(path)).unicode_markup or ""
 
 
+def text_start(path: Path) -> str:
+    """A file's first lines, for telling formats apart."""
+    with reading(path, "a file", zlib.error, lzma.LZMAError), open_file(path, "rb") as file:
+        start = file.read(1 << 14) + file.readline(1 << 14)
+    # The padding completes a UTF-16 line end, of which a line of bytes has only half.
+    return (_decoded(start + bytes(4 - len(start) % 4)).unicode_markup or "").rstrip("\0")
+
+
+def filled_lines(text: str, comment: str) -> tuple[pa.Array, Array]:
+    """The lines that are neither empty nor comments, without surrounding space, and their numbers."""
+    lines = pc.split_pattern_regex(pa.array([text], pa.large_string()), r"\r\n?|\n").flatten()
+    lines = pc.utf8_trim_whitespace(lines)
+    used = to_numpy(pc.and_not(pc.not_equal(lines, ""), pc.starts_with(lines, comment)))
+    return lines.filter(used), np.flatnonzero(used) + 1
+
+
 def text_blocks(path: Path) -> Iterator[str]:
     """A file's text in blocks of whole lines, which keep a quoted cell together."""
     size = scratch.rows_at_once(16)
@@ -92,23 +111,40 @@ def text_blocks(path: Path) -> Iterator[str]:
             yield "".join(lines)
 
 
-def read_table(source: TableLike, role: str) -> Table:
-    """Read a table without its empty rows. `role` names a data frame in messages."""
+def is_text_table(path: Path) -> bool:
+    """Whether no other format claims it."""
+    others = *_PARQUET, *_JSON_LINES, ".json", ".npz", ".zip"
+    return suffix_of(path) not in others and not workbooks.locate(path)
+
+
+def read_table(source: TableLike, role: str, header: bool | None = None) -> Table:
+    """Read a table without its empty rows.
+
+    Args:
+        role: Names a data frame in messages, and picks a workbook's sheet.
+        header: Whether text or a sheet has a header row, if that is not to be inferred.
+    """
     if isinstance(source, Table):
         return source
     if not is_path(source):
         return _from_frame(source, f"the {role} frame")
     path = Path(source).expanduser()
-    suffix = suffix_of(path)
-    if suffix in (".parquet", ".pq"):
+    suffix, file = suffix_of(path), str(path)
+    if suffix in _PARQUET:
         with reading(path, "Parquet", pa.ArrowException):
             return _from_parquet(path)
     if suffix == ".json":
         return _from_json(path)
-    cells = delimited.parse(text_blocks(path), str(path))
-    template = Column("", None, str(path), cells.first_line, decimal_comma=cells.separator == ";")
+    if suffix in _JSON_LINES:
+        return _from_json_lines(path)
+    if book := workbooks.locate(path):
+        file, text = workbooks.sheet_text(*book, role)
+        cells = delimited.parse(iter([text]), file, header, workbooks.SEPARATOR)
+    else:
+        cells = delimited.parse(text_blocks(path), file, header)
+    template = Column("", None, file, cells.first_line, decimal_comma=cells.separator == ";")
     names = cells.names or [""] * len(cells.columns)
-    table = _assemble(str(path), names, cells.columns, template)
+    table = _assemble(file, names, cells.columns, template)
     return replace(_without_totals(table), has_header=cells.names is not None)
 
 
@@ -181,7 +217,7 @@ def _assemble(
     return table.take(scratch.joined(np.flatnonzero(used[run]) + run.start for run in runs))
 
 
-def _as_arrow(values: Any) -> pa.Array:
+def as_arrow(values: Any) -> pa.Array:
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):
@@ -202,7 +238,7 @@ def _from_frame(frame: Any, file: str) -> Table:
         meaningful = index.name is not None or not pd.api.types.is_integer_dtype(index)
         if meaningful and len(frame) and index.name not in frame.columns:
             frame = frame.reset_index()
-        return _assemble(file, list(frame.columns), [_as_arrow(c) for _, c in frame.items()])
+        return _assemble(file, list(frame.columns), [as_arrow(c) for _, c in frame.items()])
     if hasattr(frame, "__arrow_c_stream__"):
         table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
         return _assemble(file, table.column_names, table.columns)
@@ -219,8 +255,11 @@ def _from_json(path: Path) -> Table:
                 raise InputError(f"{path} gives the key {key!r} twice, with different values.")
         return mapping
 
+    text = read_text(path)
+    if re.match(r"\s*\{.*\}\s*\n\s*\{", text):
+        return _from_json_lines(path)
     with reading(path, "JSON", RecursionError):
-        content = json.loads(read_text(path), object_pairs_hook=no_repeats)
+        content = json.loads(text, object_pairs_hook=no_repeats)
     if isinstance(content, dict):
         content = [
             {JSON_KEY: key, **(value if isinstance(value, dict) else {"features": value})}
@@ -228,6 +267,50 @@ def _from_json(path: Path) -> Table:
         ]
     if not (isinstance(content, list) and all(isinstance(row, dict) for row in content)):
         raise InputError(f"{path} must hold a map from ids to values, or a list of records.")
-    names = list(dict.fromkeys(name for row in content for name in row)) or [JSON_KEY]
-    arrays = [_as_arrow([row.get(name) for row in content]) for name in names]
-    return _assemble(str(path), names, arrays)
+    return _assemble(str(path), *_record_columns(content))
+
+
+def _record_columns(records: list[dict[str, Any]]) -> tuple[list[str], list[pa.Array]]:
+    names = list(dict.fromkeys(name for row in records for name in row)) or [JSON_KEY]
+    return names, [as_arrow([row.get(name) for row in records]) for name in names]
+
+
+def _from_json_lines(path: Path) -> Table:
+    """A record on each line."""
+    text = read_text(path)
+    lines, numbers = filled_lines(text, comment="//")
+    template = Column("", None, str(path), numbers)
+    table = _uniform_records(text.encode())
+    if table is not None and table.num_columns and len(table) == len(lines):
+        return _assemble(str(path), table.column_names, table.columns, template)
+    records = []
+    for number, line in zip(numbers, lines.to_pylist(), strict=True):
+        try:
+            records.append(record := json.loads(line))
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise InputError(
+                f'{path}, row {number} is not a JSON record. Write one on each line, as in {{"id": 1}}.'
+            )
+    return _assemble(str(path), *_record_columns(records), template)
+
+
+def _uniform_records(content: bytes) -> pa.Table | None:
+    """Arrow is many times faster, but refuses mixed types and rounds whole numbers past 64 bits."""
+    import pyarrow.json
+
+    try:
+        table = pyarrow.json.read_json(pa.BufferReader(content))
+        # Text that looks like a time may be an id, so it stays as it was written.
+        if any(pa.types.is_timestamp(kind) for kind in table.schema.types):
+            fields = [
+                f.with_type(pa.string()) if pa.types.is_timestamp(f.type) else f
+                for f in table.schema
+            ]
+            options = pyarrow.json.ParseOptions(explicit_schema=pa.schema(fields))
+            table = pyarrow.json.read_json(pa.BufferReader(content), parse_options=options)
+    except pa.ArrowException:
+        return None
+    floats = (column for column in table.columns if pa.types.is_floating(column.type))
+    return None if any((pc.max(pc.abs(c)).as_py() or 0) >= 2**53 for c in floats) else table
