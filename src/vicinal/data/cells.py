@@ -26,6 +26,7 @@ _WITH_POINT = r"^[-+]?((\d+|[1-9]\d{0,2}(,\d\d\d?)*,\d{3})(\.\d*)?|\.\d+)" + _EX
 _WITH_COMMA = r"^[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)" + _EXPONENT
 _CURRENCY = r"^(USD|EUR|GBP|CHF)|(USD|EUR|GBP|CHF)$|[$€£¥₹%'\x{2019}\s\x{a0}\x{202f}]"
 
+_SERIAL_OF_1970 = 25_569
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY_OR_MONTH_FIRST = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](\d{4}|\d\d)\b"
 _DATE = (
@@ -138,7 +139,7 @@ def day_first(column: Column, assumed: bool | None = None) -> bool | None:
 
 
 def dates(column: Column, day_is_first: bool | None) -> Parsed:
-    """Days since 1970."""
+    """Days since 1970. Five digits are a spreadsheet's date that has lost its format."""
     import pandas as pd
 
     encoded = column.text.dictionary_encode()
@@ -153,4 +154,6 @@ def dates(column: Column, day_is_first: bool | None) -> Parsed:
     days = np.empty(len(spelt))
     for part in parts:
         days[part.index] = (part - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    serial = _matches(encoded.dictionary, r"^[1-6]\d{4}(\.\d+)?$")
+    days[serial] = to_numpy(encoded.dictionary.filter(serial).cast(pa.float64())) - _SERIAL_OF_1970
     return _unread(column, days[to_numpy(encoded.indices)])

@@ -5,12 +5,13 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.csv
 
+from vicinal.data.cells import NO_VALUE
 from vicinal.data.spooling import ColumnSpool
 from vicinal.data.table import name_words
 from vicinal.errors import InputError
@@ -18,7 +19,12 @@ from vicinal.errors import InputError
 _SEPARATORS = "\t", ",", ";", "|", " "
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 1 << 22
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_BINARY = re.compile(r"\A[^\n\r]*\0|[\x01-\x08]")
+_BLANKS = {*NO_VALUE, "na"}
 _HEADER_WORDS = {"id", "node", "source", "src", "from", "smiles"}
+
+IsData = Callable[[list[str]], bool]
+"""Whether a column's first cells are values that the caller knows, so that none is a header."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +38,14 @@ class Cells:
 
 
 def parse(
-    blocks: Iterator[str], file: str, header: bool | None = None, separator: str | None = None
+    blocks: Iterator[str], file: str, is_data: IsData | None = None, separator: str | None = None
 ) -> Cells:
     """Blocks end with a whole row, and the first shows whatever is not given of the layout."""
     text = next(blocks, "")
-    if "\0" in text[:_SAMPLE_CHARACTERS]:
+    if "\0" in text[:_SAMPLE_CHARACTERS] and _BINARY.search(text, 0, _SAMPLE_CHARACTERS):
         raise InputError(f"{file} is not a text table. Save it as CSV, TSV, xlsx or Parquet.")
+    # Fixed-width exports pad their text with NULs.
+    text, blocks = text.replace("\0", ""), (block.replace("\0", "") for block in blocks)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if text.startswith("```"):
@@ -49,7 +57,8 @@ def parse(
     if skipped == len(rows):
         raise InputError(f"{file} is empty. It needs at least a header row.")
     first, body = rows[skipped], [row for row in rows[skipped + 1 :] if any(row)]
-    named = _is_header(first, body) if header is None else header
+    tops = itertools.zip_longest(first, *body, fillvalue="")
+    named = _is_header(first, body) and not (is_data and any(is_data(list(top)) for top in tops))
     spools, above, line = (
         [ColumnSpool(len(first)) for _ in first],
         skipped + named,
@@ -146,20 +155,32 @@ def _names(row: list[str]) -> bool:
 
 
 def _is_header(first: list[str], body: list[list[str]]) -> bool:
-    if any(set(name_words(cell)) & _HEADER_WORDS and not re.search(r"\d", cell) for cell in first):
-        return True
+    """Whether a row differs in kind from those below it."""
     numeric = [bool(_NUMBER.fullmatch(cell)) for cell in first]
+    # A sentence with `from` in it names no column.
+    names = (name_words(cell) for cell in first if not re.search(r"\d", cell))
+    if any(len(words) <= 3 and set(words) & _HEADER_WORDS for words in names):
+        return True
     if all(numeric):
         return False
-    heads = []
+    heads, coded = [], False
     for place, cell in enumerate(first):
-        below = [row[place] for row in body if place < len(row) and row[place]]
-        if cell and below and all(map(_NUMBER.fullmatch, below)):
+        below = [row[place] for row in body if place < len(row)]
+        below = [each for each in below if each.lower() not in _BLANKS]
+        if cell.lower() in _BLANKS or not below:
+            continue
+        if all(map(_NUMBER.fullmatch, below)):
             heads.append(numeric[place])
+        # Codes and dates, such as `A017` above `A230`.
+        coded |= bool(re.search(r"\d", cell)) and all(_form(each) == _form(cell) for each in below)
     if heads:
         return not all(heads)
     seen = {cell for row in body if row != first for cell in row}
-    return not any(cell in seen for cell in first if cell)
+    return not (coded or any(cell in seen for cell in first if cell))
+
+
+def _form(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)
 
 
 def _columns(

@@ -134,8 +134,8 @@ _YES_AND_NO = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 def category_keys(column: Column) -> pa.Array:
-    """Cells as categories compare: `US` is `us`, `3.0` is `3`, and `TRUE` is `yes` and `1`."""
-    keys = pc.replace_substring_regex(column.folded, r"^(-?\d+)\.0+$", r"\1")
+    """Cells as categories compare: `US` is `us`, `Inc.` is `inc`, `3.0` is `3`, `yes` is `TRUE`."""
+    keys = pc.replace_substring_regex(column.folded, r"^(-?\d+)\.0+$|(\pL\pM*)\.$", r"\1\2")
     truth = pc.index_in(keys, pa.array(list(_YES_AND_NO)))
     return pc.coalesce(pa.array(list(_YES_AND_NO.values()), keys.type).take(truth), keys)
 
@@ -152,7 +152,9 @@ class Category(Encoder):
         return cls(column.name, _commonest(category_keys(column).filter(seen), _MOST_CATEGORIES))
 
     def encode(self, column: Column) -> Matrix:
-        slots = positions(category_keys(column), pa.array(self.values, pa.large_string()))
+        # A saved model may hold values with a final full stop.
+        known = category_keys(Column("", pa.array(self.values, pa.large_string())))
+        slots = positions(category_keys(column), known)
         return _indicators(np.arange(len(slots)), slots, (len(slots), len(self.values)))
 
     def describe(self) -> str:

@@ -117,16 +117,21 @@ def _parse(smiles: str) -> Any:
     return f"invalid SMILES: {problems[0].Message() if problems else 'it cannot be parsed'}"
 
 
+def _mostly_smiles(cells: list[str]) -> bool:
+    return sum(not isinstance(_parse(cell), str) for cell in cells) > 0.7 * len(cells)
+
+
+def _start_with_smiles(cells: list[str]) -> bool:
+    return _mostly_smiles(cells[:1]) and _mostly_smiles([cell for cell in cells if cell][:50])
+
+
 def _smiles_column(table: Table, request: Request) -> Column:
     if named := request.column("smiles", table):
         return named
     columns = [column for column in table if column.is_scalar]
     choices = [c for c in columns if {"smiles", "smile", "smi"} & set(name_words(c.name))]
     if not choices:
-        for column in columns:
-            sample = column.text.filter(column.filled)[:50].to_pylist()
-            if sum(not isinstance(_parse(cell), str) for cell in sample) > 0.7 * len(sample):
-                choices.append(column)
+        choices = [c for c in columns if _mostly_smiles(c.text.filter(c.filled)[:50].to_pylist())]
     if len(choices) == 1:
         return choices[0]
     if choices:
@@ -178,8 +183,8 @@ class Problems:
 def read(source: TableLike, request: Request) -> Unread:
     from rdkit import rdBase
 
-    with memory.limited_to(TEXT_MEMORY):
-        table = read_table(source, "molecules")
+    with memory.limited_to(TEXT_MEMORY), rdBase.BlockLogs():
+        table = read_table(source, "molecules", _start_with_smiles)
     if request.every > 1:
         table = table.take(np.arange(0, table.length, request.every))
     with rdBase.BlockLogs():

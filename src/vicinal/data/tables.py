@@ -20,8 +20,8 @@ import pyarrow.compute as pc
 
 from vicinal import scratch
 from vicinal.data import delimited, workbooks
-from vicinal.data.cells import numbers
 from vicinal.data.spooling import ColumnSpool
+from vicinal.data.stray_rows import without_stray_rows
 from vicinal.data.table import Column, Table, to_numpy
 from vicinal.errors import InputError
 from vicinal.files import reading
@@ -34,8 +34,7 @@ TableLike = Any
 
 JSON_KEY = "id"
 _MOST_LINES_IN_CELL = 10_000
-_TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt):?"
-_PARQUET, _JSON_LINES = (".parquet", ".pq"), (".jsonl", ".ndjson")
+_PARQUET, _JSON = (".parquet", ".pq"), (".json", ".jsonl", ".ndjson")
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -113,16 +112,16 @@ def text_blocks(path: Path) -> Iterator[str]:
 
 def is_text_table(path: Path) -> bool:
     """Whether no other format claims it."""
-    others = *_PARQUET, *_JSON_LINES, ".json", ".npz", ".zip"
+    others = *_PARQUET, *_JSON, ".npz", ".zip"
     return suffix_of(path) not in others and not workbooks.locate(path)
 
 
-def read_table(source: TableLike, role: str, header: bool | None = None) -> Table:
+def read_table(source: TableLike, role: str, is_data: delimited.IsData | None = None) -> Table:
     """Read a table without its empty rows.
 
     Args:
         role: Names a data frame in messages, and picks a workbook's sheet.
-        header: Whether text or a sheet has a header row, if that is not to be inferred.
+        is_data: Shows that text or a sheet has no header, where its layout does not.
     """
     if isinstance(source, Table):
         return source
@@ -133,19 +132,21 @@ def read_table(source: TableLike, role: str, header: bool | None = None) -> Tabl
     if suffix in _PARQUET:
         with reading(path, "Parquet", pa.ArrowException):
             return _from_parquet(path)
-    if suffix == ".json":
-        return _from_json(path)
-    if suffix in _JSON_LINES:
-        return _from_json_lines(path)
+    if suffix in _JSON:
+        # Either ending is used for either form.
+        text = read_text(path)
+        several = re.match(r"\s*(//.*\s*)*\{.*\}\s*[\r\n]\s*\{", text)
+        by_line = several or (suffix != ".json" and not re.match(r"\s*\[", text))
+        return (_from_json_lines if by_line else _from_json)(text, path)
     if book := workbooks.locate(path):
         file, text = workbooks.sheet_text(*book, role)
-        cells = delimited.parse(iter([text]), file, header, workbooks.SEPARATOR)
+        cells = delimited.parse(iter([text]), file, is_data, workbooks.SEPARATOR)
     else:
-        cells = delimited.parse(text_blocks(path), file, header)
+        cells = delimited.parse(text_blocks(path), file, is_data)
     template = Column("", None, file, cells.first_line, decimal_comma=cells.separator == ";")
     names = cells.names or [""] * len(cells.columns)
     table = _assemble(file, names, cells.columns, template)
-    return replace(_without_totals(table), has_header=cells.names is not None)
+    return without_stray_rows(replace(table, has_header=cells.names is not None))
 
 
 def _from_parquet(path: Path) -> Table:
@@ -165,19 +166,6 @@ def _from_parquet(path: Path) -> Table:
                 for spool, values in zip(spools, batch.columns, strict=True):
                     spool.add(values)
     return _assemble(str(path), names, [spool.finish() for spool in spools])
-
-
-def _without_totals(table: Table) -> Table:
-    """Leave out a last row that is called a total and holds the sum of a column."""
-    last = table.length - 1
-    if last < 2 or not any(re.fullmatch(_TOTAL, column.cell(last)) for column in table):
-        return table
-    for column in table:
-        values = numbers(column).values
-        if values[last] and np.isclose(np.nansum(values[:last]), values[last], rtol=1e-3):
-            log.warning(f"{column.where(last)} holds a total, so that row is left out.")
-            return table.part(slice(last))
-    return table
 
 
 def _assemble(
@@ -245,7 +233,7 @@ def _from_frame(frame: Any, file: str) -> Table:
     raise InputError(f"Expected a path or a data frame for {file}, not {type(frame).__name__}.")
 
 
-def _from_json(path: Path) -> Table:
+def _from_json(text: str, path: Path) -> Table:
     """A list of records, or a map from each id to a record, a list or a value."""
 
     def no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -255,9 +243,6 @@ def _from_json(path: Path) -> Table:
                 raise InputError(f"{path} gives the key {key!r} twice, with different values.")
         return mapping
 
-    text = read_text(path)
-    if re.match(r"\s*\{.*\}\s*\n\s*\{", text):
-        return _from_json_lines(path)
     with reading(path, "JSON", RecursionError):
         content = json.loads(text, object_pairs_hook=no_repeats)
     if isinstance(content, dict):
@@ -275,9 +260,8 @@ def _record_columns(records: list[dict[str, Any]]) -> tuple[list[str], list[pa.A
     return names, [as_arrow([row.get(name) for row in records]) for name in names]
 
 
-def _from_json_lines(path: Path) -> Table:
+def _from_json_lines(text: str, path: Path) -> Table:
     """A record on each line."""
-    text = read_text(path)
     lines, numbers = filled_lines(text, comment="//")
     template = Column("", None, str(path), numbers)
     table = _uniform_records(text.encode())

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,9 @@ from vicinal.data.table import name_words, plain_name
 from vicinal.errors import InputError, listing, unknown
 from vicinal.files import reading
 
+log = logging.getLogger(__name__)
+
+_NOTES = {"about", "info", "instructions", "legend", "metadata", "note", "notes", "readme"}
 _NAME = re.compile(r"(?is)(.+\.(?:xlsx|xlsm|xlsb|xls|ods))(?:#(.+))?")
 SEPARATOR = "\t"
 
@@ -39,9 +43,14 @@ def sheet_text(path: Path, wanted: str | None, role: str) -> tuple[str, str]:
         else:
             names = [each.name for each in tables if each.visible == SheetVisibleEnum.Visible]
             names = [n for n in names if {role, role[:-1]} & set(name_words(n))] or names
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+        merges = path.suffix.lower() != ".ods"
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in names]
+    sheets = [sheet for sheet in sheets if sheet.height]
     if not sheets:
         raise InputError(f"{path} is empty. It needs at least a header row.")
+    if len(sheets) > 1 and len(rest := [s for s in sheets if not _holds_notes(s)]) == 1:
+        log.info(f"{path}: reading the sheet {rest[0].name!r}, as the others hold notes.")
+        sheets = rest
     if len(sheets) > 1:
         raise InputError(
             f"Which sheet of {path} holds the {role}? Choose from "
@@ -49,7 +58,7 @@ def sheet_text(path: Path, wanted: str | None, role: str) -> tuple[str, str]:
         )
     rows: list[list[Any]] = sheets[0].to_python(skip_empty_area=False)
     # A cell that is merged over several rows holds for each of them.
-    for (top, left), (bottom, _) in sheets[0].merged_cell_ranges or []:
+    for (top, left), (bottom, _) in (sheets[0].merged_cell_ranges or []) if merges else []:
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     text = io.StringIO()
@@ -57,6 +66,10 @@ def sheet_text(path: Path, wanted: str | None, role: str) -> tuple[str, str]:
         map(_as_shown, row) for row in rows
     )
     return f"{path}#{sheets[0].name}" if len(tables) > 1 else str(path), text.getvalue()
+
+
+def _holds_notes(sheet: Any) -> bool:
+    return plain_name(sheet.name) in _NOTES or sheet.height == 1
 
 
 def _as_shown(cell: Any) -> Any:

@@ -18,7 +18,7 @@ from vicinal.files import reading
 _SNAP = re.compile(r"(?im)^#\s*(?:(un)?directed graph\b|nodes:\s*\d+\s+edges:|FromNodeId\s)")
 _KONECT = re.compile(r"%\s*(sym|asym|bip)\s+\w+")
 _WITH_DICT = r"^(?P<source>\S+) (?P<target>\S+) (?P<attributes>\{(?:'.*)?\})$"
-_HEADER = r"(?i)\W*(source|src|from)\w*\W+(target|dst|dest|to).*"
+_HEADER = r"(?i)\W*(source|src|from)(\w*)\W+(target|destination|dest|dst|to)\2(\W.*)?"
 _ID = r'"?[\w.:/@-]+"?'
 _PAIR = rf"({_ID})[\s,;|]+({_ID})(?:[\s,;|]+[-+.\deE]+){{0,2}}"
 

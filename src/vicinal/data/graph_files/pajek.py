@@ -8,14 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicinal.data.graph_files.base import ENDS, GraphFile, assembled, named_by_label
+from vicinal.data.graph_files.base import ENDS, GraphFile, Records, assembled, named_by_label
 from vicinal.data.table import Column, Table, to_numpy
 from vicinal.data.tables import filled_lines, read_text
 from vicinal.errors import InputError
 from vicinal.graph.arrays import MOST_ITEMS, Array
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_VERTEX = r'^(?P<id>\d{1,10})(?:$|\s+(?:"(?P<quoted>[^"]*)"|(?P<bare>\S+)))'
+_VERTEX = r'^(?P<id>\d{1,10})(?:$|\s+(?:"(?P<quoted>[^"]*)"|(?P<bare>\S+))(?P<rest>.*))'
+_AFTER_SHAPE = r"^[-+.\deE\s]*\s(?:ellipse|box|diamond|triangle|cross|empty)\s+(?P<pairs>.*)"
+_PAIR = re.compile(r'(?:"([^"]*)"|(\S+))\s+(?:"([^"]*)"|(\S+))')
+_DRAWING = {
+    "s_size", "x_fact", "y_fact", "phi", "r", "q", "ic", "bc", "bw", "lc", "la", "lr", "lphi", "fos",
+    "font",
+}  # fmt: skip
 _EDGE = (
     r"^(?:(?P<relation>\d+):\s*)?(?P<source>\d{1,10})\s+(?P<target>\d{1,10})"
     rf"(?:\s+(?P<weight>{_NUMBER}))?(?:$|\s+[^\d\s.+-])"
@@ -107,7 +113,19 @@ def _vertices(section: _Section, count: int) -> list[Column]:
     ids = Column("id", pa.array(np.arange(1, count + 1)), section.body.file)
     quoted, bare = found.field("quoted"), found.field("bare")
     label = Column("label", pc.if_else(pc.equal(quoted, ""), bare, quoted)).take(rows)
-    return [ids, Column("label", pc.if_else(label.filled, label.text, ids.text), ids.file)]
+    columns = [ids, Column("label", pc.if_else(label.filled, label.text, ids.text), ids.file)]
+    return columns + [c.take(rows) for c in _attributes(found.field("rest"), ids.file)]
+
+
+def _attributes(rests: pa.Array, file: str) -> list[Column]:
+    """NetworkX writes a node's attributes as names and values after its shape."""
+    written = pc.struct_field(pc.extract_regex(rests, _AFTER_SHAPE), "pairs").dictionary_encode()
+    records = Records(file, ("id", "label"))
+    for text in written.dictionary.to_pylist():
+        pairs = ((a or b, c or d) for a, b, c, d in _PAIR.findall(text))
+        records.add(("", ""), {name: value for name, value in pairs if name not in _DRAWING}, 0)
+    distinct = list(records.table())[len(records.key_names) :]
+    return [Column(column.name, column.values.take(written.indices), file) for column in distinct]
 
 
 def _edges(section: _Section, sizes: list[int]) -> pa.Table:
