@@ -73,6 +73,15 @@ def test_attributes_of_networkx_graphs_are_features():
     assert GraphClassifier(**QUICK).fit(graphs, KINDS).score(graphs, KINDS) > 0.9
 
 
+def test_edge_features_of_pyg_graphs_are_used():
+    graphs = [as_pyg(nx.path_graph(3)) for _ in KINDS]
+    for data, kind in zip(graphs, KINDS, strict=True):
+        data.x, data.edge_attr = torch.eye(3)[:, :1], torch.full((4, 2), float(kind == "amine"))
+    model = GraphClassifier("ecc", epochs=25, lr=0.02).fit(graphs, KINDS)
+    assert model.score(graphs, KINDS) > 0.9
+    assert model.predict_proba([as_pyg(nx.empty_graph(1))]).shape == (1, 2)
+
+
 def test_conventions_and_mistakes():
     assert is_classifier(GraphClassifier()) and is_regressor(GraphRegressor())
     expected = {"method": None, "random_state": 0, "hidden": 8, "layers": 2}

@@ -27,7 +27,7 @@ def _items(graphs: Any) -> list[Any]:
         if graphs.shape[1] != 1:
             raise InputError(f"X has {graphs.shape[1]} columns. Pass only the one with the SMILES.")
         graphs = np.asarray(graphs)[:, 0]
-    if isinstance(graphs, str) or objects.is_networkx(graphs) or objects.is_pyg(graphs):
+    if isinstance(graphs, str) or objects.is_graph(graphs):
         raise InputError("X is one graph. Pass a list with a graph for each row.")
     if not (items := list(graphs)):
         raise InputError("X is empty.")

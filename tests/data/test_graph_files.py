@@ -262,6 +262,21 @@ def test_damaged_files_are_named(name, text, message):
         read(Request(data=write(name, text)))
 
 
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (nx.Graph(), "has no nodes"),
+        (nx.Graph([(1, "1")]), "print alike"),
+        ([nx.path_graph(2)] * 2, "vicinal.estimators"),
+        (Data(torch.ones(2, 1), torch.tensor([[0], [2]])), "edge_index"),
+        (sp.csr_array([[np.nan]]), "NaN"),
+    ],
+)
+def test_unusable_objects_are_named(data, message):
+    with pytest.raises(InputError, match=message):
+        read(Request(data=data))
+
+
 def test_pyg_data_brings_its_direction_features_and_split():
     ends, x = torch.tensor([[0, 1], [1, 0]]), torch.eye(3)
     masks = {"train_mask": torch.tensor([True, False, False]), "test_mask": torch.arange(3) > 1}

@@ -67,7 +67,7 @@ def _decoded(content: bytes) -> Any:
 
 
 def read_text(path: Path) -> str:
-    return _decoded(read_bytes(path)).unicode_markup or ""
+    return _decoded(content).unicode_markup if (content := read_bytes(path)) else ""
 
 
 def text_start(path: Path) -> str:

@@ -17,6 +17,7 @@ from vicinal.data.graph_files import (
 )
 from vicinal.data.graph_files.base import GraphFile
 from vicinal.data.tables import TableLike, is_path, suffix_of
+from vicinal.errors import InputError
 
 _READERS: dict[str, Callable[[Path], GraphFile | None]] = {
     ".gexf": gexf.read,
@@ -42,6 +43,10 @@ def read(source: TableLike, is_data: bool = False) -> GraphFile | None:
         return objects.of_networkx(source)
     if objects.is_pyg(source):
         return objects.of_pyg(source)
+    if isinstance(source, list | tuple) and any(map(objects.is_graph, source[:1])):
+        raise InputError(
+            "Pass one graph at a time. To predict for whole graphs, use vicinal.estimators."
+        )
     if not is_path(source):
         return None
     path = Path(source).expanduser()

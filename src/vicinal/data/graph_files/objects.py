@@ -29,6 +29,10 @@ def is_pyg(source: object) -> bool:
     return module is not None and isinstance(source, module.Data)
 
 
+def is_graph(source: object) -> bool:
+    return is_networkx(source) or is_pyg(source)
+
+
 def _features(attributes: dict[Any, Any]) -> dict[Any, Any]:
     """Nested attributes, such as `viz` and `graphics`, describe a drawing."""
     return {name: value for name, value in attributes.items() if not isinstance(value, dict)}
@@ -36,6 +40,8 @@ def _features(attributes: dict[Any, Any]) -> dict[Any, Any]:
 
 def of_networkx(graph: Any) -> GraphFile:
     file = "the NetworkX graph"
+    if not len(graph):
+        raise InputError("The NetworkX graph has no nodes.")
     whole = all(isinstance(node, int | np.integer) for node in graph)
     ids = {node: int(node) if whole else str(node) for node in graph}
     if len({str(name).strip() for name in ids.values()}) < len(ids):
