@@ -166,7 +166,7 @@ def test_compare_gives_every_method_the_same_folds(cli, monkeypatch):
     monkeypatch.setattr(
         Experiment,
         "train",
-        lambda self, m, s, split, *rest: seen.append(split) or train(self, m, s, split, *rest),
+        lambda self, trial: seen.append(trial.split) or train(self, trial),
     )
     options = ["--target=plan", "--methods=gat,mlp", "--folds=3", "--out=c"]
     options += ["--set", "epochs=20", "--set", "heads=2"]

@@ -11,6 +11,7 @@ import numpy as np
 from vicinal.api import outputs
 from vicinal.api.experiments import experiment_for
 from vicinal.api.fitting import separate
+from vicinal.api.trials import Trial
 from vicinal.data.tables import TableLike
 from vicinal.errors import InputError, listing, unknown
 from vicinal.files import PathLike
@@ -71,7 +72,9 @@ def compare(
         for method, own in zip(chosen, own_settings, strict=True):
             for fold, split in enumerate(splits, 1):
                 started = time.perf_counter()
-                trained = experiment.train(method, own, split, seed, machine, progress, not rows)
+                trained = experiment.train(
+                    Trial(method, own, split, seed, machine, progress, not rows)
+                )
                 if trained.history.interrupted:
                     raise KeyboardInterrupt
                 seconds, scores = time.perf_counter() - started, trained.model.metrics["test"]

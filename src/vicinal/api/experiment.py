@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from vicinal.api.job import Job
 from vicinal.api.model import Model
 from vicinal.api.outputs import Rows
+from vicinal.api.trials import Tested, Trained, Trial
 from vicinal.data.encoding import NO_LABELS, Encoding, Labelled, read_targets
 from vicinal.data.names import node_types
 from vicinal.data.source import Request, Source
@@ -22,26 +22,14 @@ from vicinal.graph.arrays import Array
 from vicinal.graph.inputs import take
 from vicinal.graph.transforms import loops_of
 from vicinal.methods import Method, Shape
-from vicinal.methods.registry import Settings
 from vicinal.tasks.heads import Heads
 from vicinal.tasks.metrics import Metrics
 from vicinal.text import as_text
-from vicinal.training import History, Schedule
-from vicinal.training.runtime import Machine
+from vicinal.training import Schedule
 
 log = logging.getLogger(__name__)
 
-ONE_CPU = Machine()
 _FEW_LABELS_TEST = 1000
-
-
-class Trained(NamedTuple):
-    """A model, how its training went, and its outputs for every item."""
-
-    model: Model
-    history: History
-    rows: Rows
-    batching: str
 
 
 @dataclass(frozen=True)
@@ -62,6 +50,8 @@ class Experiment:
                 f"This data sets the {source.level} task, not the {request.task} task. Many small "
                 "graphs come as molecules, a TU folder, or tables with --graph-column and --graphs."
             )
+        if not source.graph.num_edges and source.level != "rating":
+            log.warning("The graph has no edges, so predictions rest on each node's own features.")
         if source.level in unlabelled and not (request.targets or source.targets):
             return cls(request, source, NO_LABELS)
         return cls(request, source, read_targets(source, request, kind))
@@ -124,33 +114,22 @@ class Experiment:
             )
         return self._latest["result"]
 
-    def train(
-        self,
-        method: Method,
-        settings: Settings,
-        split: Split,
-        seed: int,
-        machine: Machine = ONE_CPU,
-        progress: bool = False,
-        announce: bool = False,
-        checkpoints: Path | None = None,
-    ) -> Trained:
-        """With a folder for `checkpoints`, training goes on from one that is there."""
-        targets = self.labelled.targets
-        options, schedule = method.configure(self.task, settings, bool(targets))
+    def train(self, trial: Trial) -> Trained:
+        method, split, targets = trial.method, trial.split, self.labelled.targets
+        options, schedule = method.configure(self.task, trial.settings, bool(targets))
         if method.needs_classes and [type(target) for target in targets] != [Classes]:
             raise InputError(f"{method.name} needs one target, of classes. For others, use gcn.")
         encoding, inputs = self.encoded(split, **needs_of(method, options, schedule))
-        if announce:
-            log.info(as_text(describe(self.source, encoding, split if targets else None)))
+        described = describe(self.source, encoding, split if targets else None)
+        if trial.announce:
+            log.info(as_text(described))
         heads = Heads(encoding.targets)
         shape = shape_of(encoding, inputs, heads.width, self.task)
         options = options.settled(inputs, shape)
         job = Job(
-            method=method,
+            trial=trial,
             options=options,
             schedule=schedule,
-            chosen=[name.replace("-", "_") for name in settings],
             shape=shape,
             inputs=inputs,
             count=self.source.items.length,
@@ -158,20 +137,24 @@ class Experiment:
             values=self.labelled.values,
             split=split,
             held_out=self.labelled.held_out(split),
-            seed=seed,
-            machine=machine,
         )
-        if method.teacher:
-            job = job.taught(progress, checkpoints)
-        network, history, batching, outputs = job.run(progress, announce, checkpoints)
+        network, history, batching, outputs, vectors = (
+            job.taught() if method.teacher else job
+        ).run()
         model = Model(method.name, shape, options, batching.schedule, encoding, network)
-        model.metrics = self.scores(
-            heads, lambda items: heads.estimates(take(outputs, items)), split
-        )
+        tested = self.score(model, lambda items: heads.estimates(take(outputs, items)), split)
         if not targets:
             model.metrics["validation"] = {"loss": history.validation[history.best_epoch - 1].loss}
         model.metrics |= network.readings()
-        return Trained(model, history, Rows.of(self.source, outputs), batching.kind)
+        rows, curves = Rows.of(self.source, outputs), {trial.name: history}
+        return Trained(model, history, rows, batching.kind, described, tested, curves, vectors)
+
+    def score(
+        self, model: Model, estimates: Callable[[Array], list[Array]], split: Split
+    ) -> Tested:
+        """Set a model's metrics."""
+        model.metrics = self.scores(model.heads, estimates, split)
+        return Tested(estimates(split.test), [y[split.test] for y in self.labelled.values])
 
     def sizes(self, split: Split) -> dict[str, int]:
         return {part: len(items) for part, items in split._asdict().items()}
@@ -225,8 +208,6 @@ def describe(source: Source, encoding: Encoding, split: Split | None) -> dict[st
     counts += (
         f"{graph.num_nodes:,} nodes, {edges:,} {'directed' if directed else 'undirected'} edges"
     )
-    if not edges and source.level != "rating":
-        log.warning("The graph has no edges, so predictions rest on each node's own features.")
     described: dict[str, Any] = {"task": source.level, "data": counts}
     if source.roles.get("node_type"):
         names, types = node_types(source)

@@ -2,16 +2,18 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from vicinal import methods
 from vicinal.api import run_folder
-from vicinal.api.experiment import Trained
+from vicinal.api.experiment import Experiment
 from vicinal.api.experiments import experiment_for
 from vicinal.api.model import Model
+from vicinal.api.trials import Trial
 from vicinal.data.source import Request, as_list
 from vicinal.data.tables import TableLike
 from vicinal.errors import InputError
@@ -20,7 +22,7 @@ from vicinal.memory import Size
 from vicinal.methods.registry import Settings
 from vicinal.sampling.base import key_from
 from vicinal.training.checkpoints import remove_checkpoints
-from vicinal.training.runtime import Machine, using_machine
+from vicinal.training.runtime import using_machine
 
 log = logging.getLogger(__name__)
 
@@ -90,22 +92,15 @@ def fit(
         split = experiment.split(seed)
         if folder and not resume:
             machine.team.lead(lambda: remove_checkpoints(folder))
-        train = partial(
-            experiment.train,
-            split=split,
-            seed=seed,
-            machine=machine,
-            progress=progress,
-            checkpoints=folder,
-        )
-        trained = train(chosen, settings, announce=True)
+        trial = Trial(chosen, settings, split, seed, machine, progress, True, folder)
+        trained = experiment.train(trial)
         model, history = trained.model, trained.history
         interrupted = history.interrupted
         scores: dict[str, Any] = {}
         if baselines and supervised and not interrupted:
             scores = experiment.plain_baselines(model, split, seed)
             if model.task not in ("link", "rating"):
-                interrupted = _score_without_graph(scores, model, train, machine)
+                interrupted = _score_without_graph(scores, model, experiment, trial)
         if interrupted:
             log.warning(
                 f"Interrupted. Keeping the best model so far, from epoch {history.best_epoch}."
@@ -126,7 +121,7 @@ def fit(
             "interrupted": interrupted,
         }
         if folder:
-            machine.team.lead(lambda: run_folder.write(folder, model))
+            machine.team.lead(lambda: run_folder.write(folder, trained))
     return model
 
 
@@ -147,8 +142,8 @@ def separate(
 def _score_without_graph(
     scores: dict[str, Any],
     model: Model,
-    train: Callable[[methods.Method, Settings], Trained],
-    machine: Machine,
+    experiment: Experiment,
+    trial: Trial,
 ) -> bool:
     """Add the scores of an MLP on the same split. True if Ctrl-C cut that short."""
     if model.method == "mlp":
@@ -158,9 +153,11 @@ def _score_without_graph(
     # A user who shortens the training wants the whole command shortened.
     epochs = min(model.schedule.epochs, mlp.configure(model.task, {})[1].epochs)
     try:
-        plain = train(mlp, {"epochs": epochs})
+        plain = experiment.train(
+            replace(trial, method=mlp, settings={"epochs": epochs}, announce=False)
+        )
     except KeyboardInterrupt:
-        if machine.team.size > 1:
+        if trial.machine.team.size > 1:
             raise
         return True
     if not plain.history.interrupted:

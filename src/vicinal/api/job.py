@@ -2,9 +2,8 @@
 
 import logging
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +11,12 @@ import torch
 from torch import Tensor
 
 from vicinal import memory
+from vicinal.api.trials import Trial
 from vicinal.data.splits import Split
 from vicinal.errors import InputError
 from vicinal.graph import Inputs, SparseRows
 from vicinal.graph.arrays import Array, as_array
+from vicinal.graph.inputs import take
 from vicinal.methods import Method, Shape
 from vicinal.nn import Network
 from vicinal.nn.tied import Tied
@@ -52,21 +53,20 @@ class Result(NamedTuple):
     history: History
     batching: Batching
     outputs: Tensor
+    vectors: Callable[[Array], Array]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """
     Attributes:
-        chosen: The settings that the user gave, which stay as they are.
         count: The number of items, which are the network's first rows.
         held_out: The items that inductive training must not see.
     """
 
-    method: Method
+    trial: Trial
     options: Any
     schedule: Schedule
-    chosen: Collection[str]
     shape: Shape
     inputs: Inputs
     count: int
@@ -74,14 +74,29 @@ class Job:
     values: list[Array]
     split: Split
     held_out: Array
-    seed: int
-    machine: Machine
+
+    @property
+    def method(self) -> Method:
+        return self.trial.method
+
+    @property
+    def machine(self) -> Machine:
+        return self.trial.machine
+
+    @property
+    def seed(self) -> int:
+        return self.trial.seed
+
+    @property
+    def chosen(self) -> list[str]:
+        """The settings that the user gave, which stay as they are."""
+        return [name.replace("-", "_") for name in self.trial.settings]
 
     def visible(self, inputs: Inputs) -> Inputs:
         hides = self.schedule.inductive and self.shape.task != "graph"
         return inputs.apart_from(self.held_out) if hides else inputs
 
-    def taught(self, progress: bool, checkpoints: Path | None) -> "Job":
+    def taught(self) -> "Job":
         """This job with the labels that its method adds. They rest on the training labels alone."""
         graph, train_items = self.visible(self.inputs).graph, self.split.train
         classes = np.full(graph.num_nodes, CLOSED)
@@ -90,8 +105,8 @@ class Job:
         classes[train_items] = self.values[0][train_items, 0]
 
         def trained() -> Array:
-            first = replace(self, method=replace(self.method, name=f"{self.method.name}-teacher"))
-            result = first.run(progress, False, checkpoints)
+            first = replace(self.trial, label=f"{self.trial.name}-teacher", announce=False)
+            result = replace(self, trial=first).run()
             if result.history.interrupted:
                 raise KeyboardInterrupt
             (chances,) = self.heads.estimates(result.outputs)
@@ -104,12 +119,21 @@ class Job:
             self, values=[values], split=self.split._replace(train=np.flatnonzero(classes >= 0))
         )
 
-    def run(self, progress: bool, announce: bool, checkpoints: Path | None) -> Result:
-        """With a folder for `checkpoints`, training goes on from one that is there."""
+    def run(self) -> Result:
         method, task, device = self.method, self.shape.task, self.machine.device
 
-        def everything() -> Tensor:
-            return every_item(network, prepared, task, self.count, plan, self.machine, embed=False)
+        def everything(embed: bool = False) -> Tensor:
+            return every_item(network, prepared, task, self.count, plan, self.machine, embed)
+
+        def vectors(items: Array) -> Array:
+            if task == "graph":
+                with torch.no_grad():
+                    return network.embedding_of(
+                        task_for(task, network).batch(prepared, items).inputs
+                    ).numpy(force=True)
+            # Where another pass would be slow, or need the other workers, the outputs stand in.
+            cheap = not plan.obstacle and self.machine.team.size == 1
+            return take(everything(embed=True) if cheap else outputs, items).numpy()
 
         with seeded(self.seed, device):
             network = self.network()
@@ -121,14 +145,17 @@ class Job:
             if method.solver:
                 history, prepared = self._solve(network, inputs, batching)
             else:
-                if announce:
+                if self.trial.announce:
                     log.info(f"training: {method.name}, on {batching.summary}")
                 objective = self.objective(batching, everything)
-                history = self.descend(network, objective, batching, progress, checkpoints)
-        return Result(network.eval(), history, batching, everything())
+                history = self.descend(network, objective, batching)
+        network.eval()
+        return Result(network, history, batching, outputs := everything(), vectors)
 
     def network(self) -> Network:
         built = self.method.network(self.shape, self.options, self.schedule)
+        if self.trial.start and not self.method.solver:
+            built.load_state_dict(self.trial.start.network.state_dict())
         return built.to(self.machine.device, torch.float32)
 
     def objective(self, batching: Batching, everything: Callable[[], Tensor]) -> Objective:
@@ -150,26 +177,16 @@ class Job:
         self.method.solver(self.options, network, inputs, self._supervised(batching))
         return History(finished=True), network.prepare(inputs)
 
-    def descend(
-        self,
-        network: Network,
-        objective: Objective,
-        batching: Batching,
-        progress: bool,
-        checkpoints: Path | None,
-    ) -> History:
-        name, team, schedule, checkpoint = (
-            self.method.name,
-            self.machine.team,
-            batching.schedule,
-            None,
-        )
-        if checkpoints or team.size > 1:
-            identity = self._identity(batching)
-            team.require_agreement(identity)
-            checkpoint = Checkpoint(checkpoints, name, identity, team) if checkpoints else None
-        with progress_bar(name, schedule.epochs, progress and team.leads) as on_epoch:
-            return train(network, objective, schedule, self.seed, on_epoch, team, checkpoint)
+    def descend(self, network: Network, objective: Objective, batching: Batching) -> History:
+        trial, team, schedule, checkpoint = self.trial, self.machine.team, batching.schedule, None
+        if trial.checkpoints or team.size > 1:
+            team.require_agreement(identity := self._identity(batching))
+            if trial.checkpoints:
+                checkpoint = Checkpoint(trial.checkpoints, trial.name, identity, team)
+        with progress_bar(trial.name, schedule.epochs, trial.progress and team.leads) as on_epoch:
+            return train(
+                network, objective, schedule, self.seed, on_epoch, team, checkpoint, trial.pause
+            )
 
     def _identity(self, batching: Batching) -> dict[str, Any]:
         """All that the result depends on."""

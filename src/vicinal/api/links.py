@@ -4,26 +4,24 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from vicinal.api.experiment import ONE_CPU, Experiment, Trained, describe, needs_of, shape_of
+from vicinal.api.experiment import Experiment, describe, needs_of, shape_of
 from vicinal.api.job import Batching, Job
 from vicinal.api.model import Model
 from vicinal.api.outputs import Rows
 from vicinal.api.pair_models import Kept, LinkModel
+from vicinal.api.trials import Tested, Trained, Trial
 from vicinal.data.encoding import NO_LABELS, Encoding, split_column
 from vicinal.data.link_table import LinkSplit, LinkTable
 from vicinal.data.source import Source
 from vicinal.data.splits import Split
 from vicinal.errors import InputError
 from vicinal.graph import Links
-from vicinal.methods import Method
-from vicinal.methods.registry import Settings
 from vicinal.nn.tied import Tied
 from vicinal.tasks.heads import Heads
 from vicinal.tasks.links import LinkTest
@@ -62,6 +60,10 @@ class LinkExperiment(Experiment):
     @cached_property
     def table(self) -> LinkTable:
         return LinkTable.of(self.source, self.request.relation)
+
+    @cached_property
+    def _whole(self) -> Source:
+        return self.table.graph_of(np.arange(len(self.table.links)))
 
     def split(self, seed: int) -> Any:
         source = self.table.source
@@ -104,11 +106,11 @@ class LinkExperiment(Experiment):
         everyone = Split(np.arange(seen.nodes.length), np.arange(0), np.arange(0))
         targets = filter(None, map(seen.nodes.get, self.request.targets))
         labelled = NO_LABELS._replace(reserved=list(targets))
-        return Encoding.fit(seen, self.request, labelled, everyone, **needs | {"use_edges": False})
+        needs["use_edges"] = False
+        return Encoding.fit(seen, self.request, labelled, everyone, **needs)
 
     def _description(self, encoding: Encoding, split: LinkSplit) -> dict[str, Any]:
-        whole = self.table.graph_of(np.arange(len(self.table.links)))
-        described = describe(whole, encoding, None) | {"task": "link"}
+        described = describe(self._whole, encoding, None) | {"task": "link"}
         described.pop("edge columns", None)
         sizes = ", ".join(f"{count:,} {part}" for part, count in self.sizes(split).items())
         return described | {"split": f"{sizes}; {split.how}"}
@@ -119,18 +121,9 @@ class LinkExperiment(Experiment):
             self._encoding(self.table.graph_of(split.visible), ids="auto"), split
         )
 
-    def train(
-        self,
-        method: Method,
-        settings: Settings,
-        split: Any,
-        seed: int,
-        machine: Machine = ONE_CPU,
-        progress: bool = False,
-        announce: bool = False,
-        checkpoints: Path | None = None,
-    ) -> Trained:
-        table, (options, schedule) = self.table, method.configure("link", settings)
+    def train(self, trial: Trial) -> Trained:
+        method, split, seed, machine = trial.method, trial.split, trial.seed, trial.machine
+        table, (options, schedule) = self.table, method.configure("link", trial.settings)
         assert isinstance(schedule, LinkSchedule)
         if schedule.inductive:
             raise InputError("inductive hides nodes, and the link task holds out edges.")
@@ -142,18 +135,18 @@ class LinkExperiment(Experiment):
             )
         tests, seen = self._tests(split, seed), self._latest["seen"]
         encoding = self._encoding(seen, **needs_of(method, options, schedule))
-        if announce:
-            log.info(as_text(self._description(encoding, split)))
+        described = self._description(encoding, split)
+        if trial.announce:
+            log.info(as_text(described))
         inputs, links = encoding.inputs(seen), table.links[split.links.train]
         shape = shape_of(encoding, inputs, schedule.dimension, "link")._replace(
             link_kinds=len(table.relations)
         )
         options = options.settled(inputs, shape)
-        network, history, batching, z = _LinkJob(
-            method=replace(method, sampler=None),
+        network, history, batching, z, _ = _LinkJob(
+            trial=replace(trial, method=replace(method, sampler=None)),
             options=options,
             schedule=schedule,
-            chosen=[name.replace("-", "_") for name in settings],
             shape=shape,
             inputs=inputs,
             count=seen.nodes.length,
@@ -161,21 +154,31 @@ class LinkExperiment(Experiment):
             values=list(links.arrays),
             split=split.links,
             held_out=np.arange(0),
-            seed=seed,
-            machine=machine,
             links=links,
             watched=tests[0],
-        ).run(progress, announce, checkpoints)
+        ).run()
         model = LinkModel(method.name, shape, options, batching.schedule, encoding, network)
-        model.metrics = (
-            self._scores(Embedded(z.to(machine.device), model.decoder), split, seed)
-            | network.readings()
-        )
+        scorer = Embedded(z.to(machine.device), model.decoder)
+        model.metrics = self._scores(scorer, split, seed) | network.readings()
         if not any(isinstance(part, Tied) for part in network.modules()):
             z = model.embeddings(table, split.shipped, machine)
         model.kept = Kept(table.names, z, table.links[split.shipped], table.relations, table.forms)
-        scores = torch.from_numpy(model.scorer(model.kept, machine).pairs(table.links))[:, None]
-        return Trained(model, history, Rows.of(table.source, scores), batching.kind)
+        rows, tested = self.rows(model, machine), self.tested(scorer, split, seed)
+        curves = {trial.name: history}
+        return Trained(
+            model, history, rows, batching.kind, described, tested, curves, model.vectors
+        )
+
+    def rows(self, model: LinkModel, machine: Machine) -> Rows:
+        scores = model.scorer(model.kept, machine).pairs(self.table.links)
+        return Rows.of(self.table.source, torch.from_numpy(scores)[:, None])
+
+    def tested(self, scorer: Scorer, split: LinkSplit, seed: int) -> Tested:
+        test = self._tests(split, seed)[1]
+        scores = scorer.pairs(Links.joined([test.linked, test.unlinked]))
+        return Tested(
+            [scores[:, None]], [(np.arange(len(scores)) < len(test.linked))[:, None] * 1.0]
+        )
 
     def _scores(self, scorer: Scorer, split: LinkSplit, seed: int) -> dict[str, Metrics]:
         validation, test = self._tests(split, seed)

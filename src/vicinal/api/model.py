@@ -73,6 +73,11 @@ class Model:
     def heads(self) -> Heads:
         return Heads(self.encoding.targets)
 
+    @property
+    def members(self) -> list[tuple[float, "Model"]]:
+        """The models whose outputs, so weighted, add up to this one's."""
+        return [(1.0, self)]
+
     @cached_property
     def predictions(self) -> "DataFrame | None":
         """Straight after `fit`, the predictions for its rows or, with no target, their embeddings."""

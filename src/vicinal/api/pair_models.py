@@ -73,6 +73,9 @@ class PairModel(Model):
     def directed(self) -> bool:
         return bool(self.encoding.roles.get("directed"))
 
+    def vectors(self, nodes: Array) -> Array:
+        return self.kept.z.numpy()[nodes]
+
     def scorer(self, kept: Kept, machine: Machine) -> Embedded:
         return Embedded(kept.z.to(machine.device), self.decoder)
 

@@ -3,17 +3,17 @@
 import logging
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from vicinal.api.experiment import ONE_CPU, Experiment, Trained, describe
+from vicinal.api.experiment import Experiment, describe
 from vicinal.api.job import Batching, Job
 from vicinal.api.model import Model
 from vicinal.api.outputs import Rows
 from vicinal.api.pair_models import RatingModel, with_averages
+from vicinal.api.trials import Trained, Trial
 from vicinal.data.encoding import NO_LABELS, Encoding
 from vicinal.data.rating_table import RatingTable, biases, levels_of
 from vicinal.data.splits import Split
@@ -21,15 +21,14 @@ from vicinal.data.targets import Amount
 from vicinal.errors import InputError
 from vicinal.graph import Inputs
 from vicinal.graph.arrays import Array
-from vicinal.methods import Method, Shape
-from vicinal.methods.registry import Settings
+from vicinal.methods import Shape
 from vicinal.nn import RatingNetwork, Scale
 from vicinal.tasks import TASKS
 from vicinal.tasks.heads import Heads
 from vicinal.text import as_text
 from vicinal.training import Sampler
 from vicinal.training.ratings import RatingObjective
-from vicinal.training.runtime import Machine, seeded
+from vicinal.training.runtime import seeded
 
 log = logging.getLogger(__name__)
 
@@ -73,32 +72,23 @@ class RatingExperiment(Experiment):
         graphs = (bool(own.any()) for own in np.split(table.has_sides, [table.users]))
         return Scale(levels_of(ratings), *spread, users, len(encoding.ids) - users, *graphs)
 
-    def train(
-        self,
-        method: Method,
-        settings: Settings,
-        split: Split,
-        seed: int,
-        machine: Machine = ONE_CPU,
-        progress: bool = False,
-        announce: bool = False,
-        checkpoints: Path | None = None,
-    ) -> Trained:
-        table, (options, schedule) = self.table, method.configure("rating", settings)
+    def train(self, trial: Trial) -> Trained:
+        method, split, seed, machine = trial.method, trial.split, trial.seed, trial.machine
+        table, (options, schedule) = self.table, method.configure("rating", trial.settings)
         if schedule.batching == "sampled" or schedule.inductive:
             raise InputError(
                 f"{method.name} embeds every node in each step. Use batch_size for smaller steps."
             )
         encoding = self._encoding(split)
-        if announce:
-            log.info(as_text(self._description(encoding, split)))
+        described = self._description(encoding, split)
+        if trial.announce:
+            log.info(as_text(described))
         rated = RatingModel.rated(encoding, table, split.train, self.ratings)
         shape = Shape(rated.x.shape[1], 1, task="rating", scale=self._scale(encoding, split))
         job = Job(
-            method=method,
+            trial=trial,
             options=options,
             schedule=schedule,
-            chosen=(),
             shape=shape,
             inputs=Inputs(rated.sides, rated.x),
             count=len(table.links),
@@ -106,8 +96,6 @@ class RatingExperiment(Experiment):
             values=[self.ratings, *table.links.arrays],
             split=split,
             held_out=np.arange(0),
-            seed=seed,
-            machine=machine,
         )
         watched = split.validation if len(split.validation) else split.train
         with seeded(seed, machine.device):
@@ -118,21 +106,19 @@ class RatingExperiment(Experiment):
             data = rated, network.prepare(rated), (table.links[watched], self.ratings[watched])
             objective = RatingObjective(*data, filled, schedule.batch_size, machine.team)
             whole = Sampler.exact(TASKS["node"], None, 0)
-            history = job.descend(
-                network, objective, Batching(whole, whole, schedule, ""), progress, checkpoints
-            )
+            history = job.descend(network, objective, Batching(whole, whole, schedule, ""))
         model = RatingModel(method.name, shape, options, schedule, encoding, network)
         scorer = model.scorer(model.keep(table, split.train, self.ratings), machine)
-        model.metrics = self.scores(
-            model.heads, lambda rows: [scorer.pairs(table.links[rows])[:, None]], split
-        )
+        tested = self.score(model, lambda rows: [scorer.pairs(table.links[rows])[:, None]], split)
         shown = self.labelled.items
         if self.labelled.parts is not None:
             shown = shown[np.isin(self.labelled.parts[shown], (0, 1))]
         model.kept = model.keep(table, shown, self.ratings)
         values = torch.from_numpy(model.scorer(model.kept, machine).pairs(table.links))[:, None]
         rows = Rows.of(self.source, values)._replace(problems=model.notes(model.kept, table.links))
-        return Trained(model, history, rows, "full")
+        return Trained(
+            model, history, rows, "full", described, tested, {trial.name: history}, model.vectors
+        )
 
     def plain_baselines(self, model: Model, split: Split, seed: int) -> dict[str, Any]:
         links, known = self.table.links, self.ratings[split.train]

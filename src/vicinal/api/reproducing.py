@@ -10,6 +10,7 @@ import numpy as np
 from vicinal import methods
 from vicinal.api.experiment import Experiment
 from vicinal.api.experiments import experiment_for
+from vicinal.api.trials import Trial
 from vicinal.data.source import Request
 from vicinal.data.splits import Split
 from vicinal.errors import InputError, listing
@@ -48,7 +49,7 @@ def reproduce(
             Request(data=recipe.dataset, every=recipe.every, task=recipe.task), methods=[record]
         )
         for seed, split in _runs(experiment, recipe, seeds):
-            trained = experiment.train(record, settings, split, seed, machine)
+            trained = experiment.train(Trial(record, settings, split, seed, machine))
             if trained.history.interrupted:
                 raise KeyboardInterrupt
             for part, own in scores.items():

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vicinal.api import outputs
-from vicinal.api.model import Model
+from vicinal.api.trials import Trained
 from vicinal.errors import InputError
 from vicinal.files import remove_drafts
 from vicinal.training.checkpoints import checkpoints_in, remove_checkpoints
@@ -37,7 +37,8 @@ def check(folder: Path, overwrite: bool, resume: bool, inputs: list[Any]) -> Non
         log.info(f"{folder} holds no checkpoint, so training starts from the beginning.")
 
 
-def write(folder: Path, model: Model) -> None:
+def write(folder: Path, trained: Trained) -> None:
+    model = trained.model
     tables = "predictions.csv", "embeddings.csv"
     table, outdated = tables[::-1] if model.learns_embeddings else tables
     for name in FILES:

@@ -114,7 +114,7 @@ class Date(Number):
         return cells.dates(column, cells.day_first(column, self.day_first))
 
 
-def _indicators(rows: Array, slots: Array, shape: tuple[int, int]) -> sp.csr_array:
+def indicators(rows: Array, slots: Array, shape: tuple[int, int]) -> sp.csr_array:
     known = slots >= 0
     ones = np.ones(known.sum(), np.float32)
     matrix = sp.csr_array((ones, (rows[known], slots[known])), shape=shape)
@@ -155,7 +155,7 @@ class Category(Encoder):
         # A saved model may hold values with a final full stop.
         known = category_keys(Column("", pa.array(self.values, pa.large_string())))
         slots = positions(category_keys(column), known)
-        return _indicators(np.arange(len(slots)), slots, (len(slots), len(self.values)))
+        return indicators(np.arange(len(slots)), slots, (len(slots), len(self.values)))
 
     def describe(self) -> str:
         return f"category, {len(self.values):,} values"
@@ -191,9 +191,7 @@ class Text(Encoder):
 def _members(lists: pa.Array, vocabulary: list[str]) -> sp.csr_array:
     items = lists.flatten().cast(pa.large_string())
     slots = positions(items, pa.array(vocabulary, pa.large_string()))
-    return _indicators(
-        to_numpy(pc.list_parent_indices(lists)), slots, (len(lists), len(vocabulary))
-    )
+    return indicators(to_numpy(pc.list_parent_indices(lists)), slots, (len(lists), len(vocabulary)))
 
 
 def unit_rows(matrix: Matrix, power: int) -> Matrix:

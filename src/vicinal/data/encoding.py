@@ -11,7 +11,7 @@ import torch
 
 from vicinal import scratch
 from vicinal.data import splits
-from vicinal.data.encoders import Matrix, _indicators, unit_rows
+from vicinal.data.encoders import Matrix, indicators, unit_rows
 from vicinal.data.features import Schema, from_record, side_by_side
 from vicinal.data.names import Names, node_types
 from vicinal.data.relations import Relations, spelt
@@ -212,7 +212,7 @@ class Encoding:
         if self.ids is not None:
             slots = self.ids.places_of(Names.of(source))
             x = side_by_side(
-                [x, _indicators(np.arange(len(slots)), slots, (len(slots), len(self.ids)))]
+                [x, indicators(np.arange(len(slots)), slots, (len(slots), len(self.ids)))]
             )
         if self.positions:
             if source.positions is None:

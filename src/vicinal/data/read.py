@@ -1,16 +1,22 @@
 """Choose the reader for what the user passed."""
 
 import glob
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from vicinal.data import graph_files, graph_tables, known, molecules, node_arrays, sdf, store, tu
+from vicinal.data.graph_files.base import GraphFile
 from vicinal.data.source import Request, Source
 from vicinal.data.tables import is_path, suffix_of
 from vicinal.data.union import union
+from vicinal.data.workbooks import locate
 from vicinal.errors import InputError, listing
+
+log = logging.getLogger(__name__)
 
 
 def read_in_pieces(request: Request) -> list[Callable[[], Source]]:
@@ -36,14 +42,10 @@ def _read(request: Request) -> Source | molecules.Unread:
     if is_path(request.data) and suffix_of(Path(request.data)) in (".sdf", ".sd", ".mol"):
         return sdf.read(Path(request.data).expanduser(), request)
     alone = request.data is None or request.edges is None
-    if alone and (
-        whole := graph_files.read(request.edges if request.data is None else request.data)
-    ):
-        # The user's tables come first, so that the predictions follow their rows and names.
-        nodes, directed = [*request.nodes, whole.nodes], request.directed or whole.directed
-        return graph_tables.read(
-            replace(request, data=None, edges=whole.edges, nodes=nodes, directed=directed)
-        )
+    given = request.edges if request.data is None else request.data
+    is_data = request.data is not None and not request.smiles
+    if alone and (whole := graph_files.read(given, is_data)):
+        return _read_whole(whole, request)
     tables = request.edges is not None or request.nodes or request.graphs is not None
     if request.data is None:
         if request.edges is None and not request.nodes:
@@ -58,14 +60,30 @@ def _read(request: Request) -> Source | molecules.Unread:
     # A folder that happens to share a known set's name, such as a run's, does not hide that set.
     if dataset and not _holds_data(path):
         if dataset.tables:
-            own = {"data": None, "task": request.task or dataset.task} | dataset.tables(
-                dataset.locate()
+            own: dict[str, Any] = {"data": None, "task": request.task or dataset.task}
+            own["targets"] = request.targets or list(dataset.targets)
+            return replace(
+                read(replace(request, **own | dataset.tables(dataset.locate()))),
+                targets=own["targets"],
             )
-            source = read(replace(request, **own, targets=request.targets or list(dataset.targets)))
-        else:
-            source = _read_path(dataset.locate(), request)
+        source = _read_path(dataset.locate(), request)
         return replace(source, targets=list(dataset.targets) or source.targets)
     return _read_path(path, request)
+
+
+def _read_whole(whole: GraphFile, request: Request) -> Source:
+    directed = request.directed or request.learned.get("directed", whole.directed)
+    # The user's tables come first, so that the predictions follow their rows and names.
+    edges, nodes = whole.arcs() if directed else whole.edges, [*request.nodes, whole.nodes]
+    source = graph_tables.read(
+        replace(request, data=None, edges=edges, nodes=nodes, directed=directed)
+    )
+    if (extra := source.graph.num_nodes - whole.nodes.length) > 0 and whole.nodes.length:
+        log.warning(
+            f"{extra:,} ids of the node tables are not in {whole.nodes.file}, so they have no "
+            f"edges. Its own ids are like {whole.nodes['id'].cell(0)!r}."
+        )
+    return source
 
 
 def _holds_data(path: Path) -> bool:
@@ -79,7 +97,7 @@ def _read_path(path: Path, request: Request) -> Source | molecules.Unread:
         path.parent
     ):
         return node_arrays.read_planetoid(path.parent, path.name.split(".")[1], directed)
-    if not path.exists():
+    if not (path.exists() or locate(path)):
         raise InputError(
             f"{path} does not exist. Check the path, or name a known data set: "
             f"{listing(known.DATASETS, 40)}."

@@ -18,8 +18,15 @@ class CLNOptions(MethodOptions):
 
 def _build(shape: Shape, options: CLNOptions) -> nn.CLN:
     sizes = max(shape.edges, 1) * options.use_edges, options.hidden, options.layers
-    form = options.dropout, options.shared, options.z, options.gate
-    return nn.CLN(shape.inputs, shape.outputs, *sizes, *form)
+    return nn.CLN(
+        shape.inputs,
+        shape.outputs,
+        *sizes,
+        options.dropout,
+        options.shared,
+        options.z,
+        options.gate,
+    )
 
 
 _PUBMED = {"hidden": 40, "z": 2.0, "lr": 0.005, "monitor": "score"}

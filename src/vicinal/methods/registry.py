@@ -54,7 +54,7 @@ class Shape(NamedTuple):
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Shape":
-        return cls(**saved | {"scale": saved.get("scale") and Scale(*saved["scale"])})
+        return cls(**saved)._replace(scale=Scale(*saved["scale"]) if saved.get("scale") else None)
 
 
 @dataclass(frozen=True, kw_only=True)

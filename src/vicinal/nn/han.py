@@ -69,7 +69,7 @@ class HANConv(nn.Module):
             for path, graph in enumerate(graphs)
         ]
         votes = torch.cat([ops.linear(self.summary(own).tanh(), self.query) for own in z], dim=1)
-        reached = sum(np.diff(graph.indptr) for graph in graphs) > 0
+        reached = np.any([np.diff(graph.indptr) for graph in graphs], axis=0)
         beta = ops.aggregate(graphs[0].membership.reweighted(reached), votes, "mean").softmax(dim=1)
         shares = beta if len(beta) == 1 else spread(graphs[0], beta)
         return (torch.stack(z, dim=1) * shares[:, :, None]).sum(dim=1), beta

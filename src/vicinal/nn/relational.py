@@ -121,7 +121,7 @@ class RGCNConv(Conv, Fitted):
         )
         self.table = nn.Parameter(torch.empty(0, out_width)) if self.lookup else None
         self.register_buffer("slots", torch.zeros(0, dtype=torch.long))
-        self._version = object()
+        self._binding = object()
 
     def bind(self, graph: Graph, x: Features, edge_attr: Tensor | None = None) -> None:
         """Make the rows of a `lookup` layer, unless it has some. Call it before making an optimiser."""
@@ -134,11 +134,11 @@ class RGCNConv(Conv, Fitted):
                 "table",
                 torch.empty(len(slots), len(self.self_weight)).uniform_(-bound, bound).numpy(),
             )
-            self._version = object()
+            self._binding = object()
 
     def _load_from_state_dict(self, *arguments: Any) -> None:
         super()._load_from_state_dict(*arguments)
-        self._version = object()
+        self._binding = object()
 
     def forward(self, graph: Graph, x: Features, edge_attr: Tensor | None = None) -> Tensor:
         x, related = as_features(x), Related.of(graph, edge_attr, self.relations, self.normalise)
@@ -174,7 +174,7 @@ class RGCNConv(Conv, Fitted):
             return Graph(indptr, keys, len(table)), values, spread
 
         words = [own.view(np.float32) for own in (x.indptr, x.indices)]
-        reads, values, spread = remembered(related.graph, (related, self._version), words, plan)
+        reads, values, spread = remembered(related.graph, (related, self._binding), words, plan)
         return ops.aggregate(
             spread, ops.aggregate(reads, table, weight=take(x.values, values)), add=own
         )

@@ -102,6 +102,6 @@ def negative_pairs(
     if count < 0:
         raise InputError(f"The count of pairs cannot be {count}.")
     known = KnownLinks(Links.of(graph.indices, graph.targets, graph.num_nodes), directed)
-    like = Links.of(*np.zeros((2, count), int), graph.num_nodes)
+    like = Links.of(np.zeros(count, int), np.zeros(count, int), graph.num_nodes)
     found = NegativeSampler(known).distinct(like, np.random.default_rng(key_from(seed)))
     return found.src, found.dst

@@ -47,7 +47,8 @@ class Popularity:
 
     def __init__(self, links: Links, directed: bool) -> None:
         sent, received = (np.bincount(end, minlength=links.nodes) for end in (links.src, links.dst))
-        self.sent, self.received = (sent, received) if directed else [sent + received] * 2
+        self.sent: Array = sent if directed else sent + received
+        self.received: Array = received if directed else self.sent
 
     def pairs(self, links: Links) -> Array:
         return (1.0 + self.sent[links.src]) * self.received[links.dst]

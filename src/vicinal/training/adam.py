@@ -62,8 +62,7 @@ class Adam:
             parameter.grad = None
         if self.averaging:
             # Early averages forget faster, so that the first weights do not linger.
-            steps = float(self._steps.add_(1))
-            share = max(1 - self.averaging, 9 / (10 + steps))
+            share = max(1 - self.averaging, 9 / (10 + float(self._steps.add_(1))))
             torch._foreach_lerp_(self.averages, [p.data for p in self.parameters], share)
 
 

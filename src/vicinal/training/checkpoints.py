@@ -94,13 +94,13 @@ class Checkpoint:
         progress.restore(*found)
         log.info(f"Resuming {self.path.stem} after epoch {len(progress.history.validation)}.")
 
-    def keep(self, progress: Progress) -> None:
+    def keep(self, progress: Progress, now: bool) -> None:
         """Save after each epoch, unless epochs are so short that saving would slow them."""
-        self.team.lead(lambda: self._save(progress))
+        self.team.lead(lambda: self._save(progress, now))
 
-    def _save(self, progress: Progress) -> None:
+    def _save(self, progress: Progress, now: bool) -> None:
         started = time.monotonic()
-        if started < self._due and not progress.history.finished:
+        if started < self._due and not now:
             return
         description, tensors = progress.saved()
         try:

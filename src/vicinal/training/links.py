@@ -79,7 +79,7 @@ class LinkObjective:
         )
         for group in even_groups(rows, self.size):
             # Every process takes the same numbers from `rng`, whatever its share.
-            own = np.random.default_rng([rng.integers(2**63), self.team.rank])
+            own = np.random.default_rng([int(rng.integers(2**63)), self.team.rank])
             links = self.links[self.team.share(group)]
             yield self._loss(net, links, own, done) if len(links) else None, len(links)
 

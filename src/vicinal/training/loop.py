@@ -38,17 +38,19 @@ def train(
     on_epoch: Callable[[History], None] = lambda history: None,
     team: Team = ALONE,
     checkpoint: Checkpoint | None = None,
+    pause: int = 0,
 ) -> History:
     """Leave `net` in evaluation mode with the weights of its best epoch.
 
-    A process that works alone does so even after Ctrl-C.
+    A process that works alone does so even after Ctrl-C. With `pause`, training stops after that
+    epoch, and can go on from the checkpoint.
     """
     progress = Progress(net, Adam(net, schedule), np.random.default_rng(seed))
     if checkpoint:
         checkpoint.resume(progress)
     history = progress.history
     try:
-        while not history.finished:
+        while not (history.finished or 0 < pause <= len(history.validation)):
             if team.size > 1:
                 # Each process drops units of its own, and a checkpoint need not hold their states.
                 own = np.random.SeedSequence([seed, len(history.validation), team.rank])
@@ -63,7 +65,7 @@ def train(
                     progress.best = {name: own.clone() for name, own in net.state_dict().items()}
             history.record(train_loss, result, schedule)
             if checkpoint:
-                checkpoint.keep(progress)
+                checkpoint.keep(progress, now=history.finished or len(history.validation) == pause)
             on_epoch(history)
     except KeyboardInterrupt:
         if not history.best_epoch or team.size > 1:
