@@ -15,7 +15,7 @@ from vicinal.api.outputs import Rows
 from vicinal.api.pair_models import RatingModel, with_averages
 from vicinal.api.trials import Trained, Trial
 from vicinal.data.encoding import NO_LABELS, Encoding
-from vicinal.data.rating_table import RatingTable, biases, levels_of
+from vicinal.data.rating_table import RatingTable, levels_of
 from vicinal.data.splits import Split
 from vicinal.data.targets import Amount
 from vicinal.errors import InputError
@@ -23,6 +23,7 @@ from vicinal.graph import Inputs
 from vicinal.graph.arrays import Array
 from vicinal.methods import Shape
 from vicinal.nn import RatingNetwork, Scale
+from vicinal.nn.ratings import biases
 from vicinal.tasks import TASKS
 from vicinal.tasks.heads import Heads
 from vicinal.text import as_text

@@ -42,7 +42,9 @@ class EdgeTable(NamedTuple):
         return cls(name, (src, dst), stated, table.without(src, dst, *stated))
 
 
-def by_names(edges: EdgeTable, known: Ids, request: Request, ask: bool) -> tuple[EndType, EndType]:
+def by_names(
+    edges: EdgeTable, known: Ids, unclaimed: set[str], request: Request, ask: bool
+) -> tuple[EndType, EndType]:
     """The types that the columns' names give. With `ask`, doubt is an error."""
     if all(edges.types):
         return edges.types
@@ -60,9 +62,16 @@ def by_names(edges: EdgeTable, known: Ids, request: Request, ask: bool) -> tuple
         return (one := named[0] or named[1]), one
     if not all(words) or same_word(*words):
         words, named = [plain_name(end.name) for end in edges.ends], [None, None]
-    spare = [ids for name, ids in known.items() if name not in named]
+    # A table of nodes that no column names must be meant by one that holds its ids.
+    spare = {name: known[name] for name in unclaimed if name not in named}
+
+    def holding(end: Column) -> str | None:
+        found = [name for name, ids in spare.items() if roles.share_among(end, [ids]) > 0.9]
+        return found[0] if len(found) == 1 else None
+
     src, dst = (
-        own or (None if spare and roles.share_among(end, spare) > 0.9 else word)
+        own
+        or (holding(end) if spare and roles.share_among(end, list(spare.values())) > 0.9 else word)
         for own, word, end in zip(named, words, edges.ends, strict=True)
     )
     return src, dst

@@ -72,14 +72,3 @@ def levels_of(ratings: Array) -> list[float]:
     if len(levels) > _MOST_LEVELS:
         levels = np.unique(np.quantile(ratings, np.linspace(0, 1, _BINS + 1)))
     return levels.tolist()
-
-
-def biases(links: Links, ratings: Array, rounds: int = 10, shrinkage: float = 5.0) -> Array:
-    """How far each user's and item's ratings lie from the mean, shrunk towards 0 where they are few."""
-    effects, centred = np.zeros(links.nodes), ratings - ratings.mean()
-    for _ in range(rounds):
-        for own, other in ((links.dst, links.src), (links.src, links.dst)):
-            counts = np.bincount(own, minlength=links.nodes)
-            sums = np.bincount(own, centred - effects[other], links.nodes)
-            effects = np.where(counts > 0, sums / (counts + shrinkage), effects)
-    return effects

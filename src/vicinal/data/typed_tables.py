@@ -42,9 +42,11 @@ def resolved(request: Request, nodes: list[Named], edges: list[Named]) -> Resolv
     tables = [EdgeTable.of(*named, request, [own for _, own in nodes]) for named in edges]
     groups = _node_tables(nodes, tables, request)
     known = _ids_by_type([(group.id, group.type) for group in groups])
-    tables = [
-        _with_types(each, known, request, stated or request.task == "link") for each in tables
-    ]
+    unclaimed = set(known) - {
+        matching(stem(end.name), known) for each in tables for end in each.ends
+    }
+    ask = stated or request.task == "link"
+    tables = [_with_types(each, known, unclaimed, request, ask) for each in tables]
     if not (stated or request.learned.get("typed") or _needs_types(groups, tables)):
         return None
     ends = [pair for each in tables for pair in zip(each.ends, each.types, strict=True)]
@@ -109,12 +111,14 @@ def _ids_by_type(columns: list[tuple[Column, EndType]]) -> Ids:
     return {name: pa.concat_arrays(parts).unique() for name, parts in found.items()}
 
 
-def _with_types(edges: EdgeTable, known: Ids, request: Request, ask: bool) -> EdgeTable:
+def _with_types(
+    edges: EdgeTable, known: Ids, unclaimed: set[str], request: Request, ask: bool
+) -> EdgeTable:
     for end in edges.ends:
         require_filled(end, "node id")
     if request.task == "rating" and not request.learned and edges.rest.get(request.targets[0]):
         request = replace(request, bipartite=True)
-    return edges._replace(types=by_names(edges, known, request, ask))
+    return edges._replace(types=by_names(edges, known, unclaimed, request, ask))
 
 
 def _needs_types(groups: list[_NodeTable], edges: list[EdgeTable]) -> bool:

@@ -13,10 +13,11 @@ class PinSageOptions(Walks, MethodOptions):
     layers: int = option(2, "layers of importance pooling", least=1, most=100)
     pool_width: int = option(0, "width of the pooled messages; 0 is `hidden`", least=0, most=16384)
     dropout: float = option(0.5, "dropout rate after each hidden layer", least=0, below=1)
+    standardise: bool = option(False, "batch normalisation before the head")
 
 
 def _build(shape: Shape, options: PinSageOptions) -> nn.PinSage:
-    sizes = options.hidden, options.layers, options.pool_width, options.dropout
+    sizes = options.hidden, options.layers, options.pool_width, options.dropout, options.standardise
     return nn.PinSage(
         shape.inputs, shape.outputs, partial(walk_neighbourhoods, walks=options), *sizes
     )
@@ -35,12 +36,13 @@ METHOD = Method(
         "node": {"weight_decay": 5e-4},
         "link": {
             "ids": "auto",
+            "standardise": True,
             "loss": "margin",
             "hard_negatives": 2,
             "monitor": "score",
-            "dropout": 0.2,
-            "lr": 0.005,
-            "epochs": 100,
+            "dropout": 0.0,
+            "lr": 0.01,
+            "epochs": 60,
             "patience": 20,
         },
     },

@@ -9,7 +9,7 @@ from vicinal.options import option
 @dataclass(frozen=True, kw_only=True)
 class RMGCNNOptions(MethodOptions):
     separable: bool = option(True, "diffuse two factors, rather than the whole matrix")
-    rank: int = option(10, "width of the factors", least=1, most=1000)
+    rank: int = option(10, "width of the factors", least=3, most=1000)
     hidden: int = option(32, "filters, and units of the LSTM", least=1, most=4096)
     terms: int = option(5, "terms of the Chebyshev filters", least=1, most=50)
     steps: int = option(10, "steps of diffusion", least=1, most=100)

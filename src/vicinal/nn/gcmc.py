@@ -81,6 +81,9 @@ class GCMC(RatingNetwork):
         each = max(1, hidden // levels) if self.stacks else hidden
         self.table = nn.Parameter(glorot(known, levels * each).data.view(known, levels, each))
         self.features = Linear(in_width, side_width)
+        # Scores are products of two embeddings, so the usual first values would be far too large.
+        nn.init.normal_(self.features.weight, std=0.1 / in_width**0.5)
+        nn.init.constant_(self.features.bias, 0.1)
         self.side_table = (
             glorot(known, side_width) if scale.user_graph or scale.item_graph else None
         )

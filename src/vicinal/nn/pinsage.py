@@ -9,7 +9,7 @@ from torch import Tensor
 from vicinal import ops
 from vicinal.graph import Blocks, Features, Graph, Inputs, mean_normalised
 from vicinal.graph.sparse import first_rows
-from vicinal.nn.base import Conv, Linear, glorot, mlp, propagate, zero_bias
+from vicinal.nn.base import BatchNorm, Conv, Linear, glorot, mlp, propagate, zero_bias
 from vicinal.nn.network import Network, Sweep
 from vicinal.nn.stack import Stack, StackOptions
 
@@ -40,7 +40,8 @@ class PinSage(Network):
 
     `neighbourhoods` turns a graph into the weighted one that the layers use, as
     `vicinal.sampling.walk_neighbourhoods` does. Blocks are taken as they are, so they should come
-    from a `WalkSampler`, or from that graph.
+    from a `WalkSampler`, or from that graph. `standardise` puts batch normalisation before `G_1`:
+    unit rows of positive numbers are much alike, and their dot products learn slowly without it.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class PinSage(Network):
         layers: int = 2,
         pool_width: int | None = None,
         dropout: float = 0.0,
+        standardise: bool = False,
     ) -> None:
         super().__init__()
         self.neighbourhoods, self.width, self.blocks = neighbourhoods, hidden, layers
@@ -60,6 +62,8 @@ class PinSage(Network):
             lambda a, b, last: PinSageConv(a, b, pool_width), in_width, None, options
         )
         self.head = mlp([hidden, hidden, out_width], dropout)
+        if standardise:
+            self.head.insert(0, BatchNorm(hidden))
 
     def _heard(self, graph: Graph) -> Graph:
         return graph.derived(self.neighbourhoods, partial(self.neighbourhoods, graph))

@@ -76,3 +76,14 @@ class RatingNetwork(Network):
 def id_rows(ids: Array, count: int) -> Graph:
     """Aggregating a table of `count` rows over this graph gives each node its row, or zeros."""
     return Graph.from_edges(ids[ids >= 0], np.flatnonzero(ids >= 0), (count, len(ids)))
+
+
+def biases(links: Links, ratings: Array, rounds: int = 10, shrinkage: float = 5.0) -> Array:
+    """How far each user's and item's ratings lie from the mean, shrunk towards 0 where they are few."""
+    effects, centred = np.zeros(links.nodes), ratings - ratings.mean()
+    for _ in range(rounds):
+        for own, other in ((links.dst, links.src), (links.src, links.dst)):
+            counts = np.bincount(own, minlength=links.nodes)
+            sums = np.bincount(own, centred - effects[other], links.nodes)
+            effects = np.where(counts > 0, sums / (counts + shrinkage), effects)
+    return effects

@@ -14,7 +14,7 @@ from vicinal.graph.arrays import Array, beside
 from vicinal.graph.spectra import scaled_laplacian, times
 from vicinal.nn.base import Linear
 from vicinal.nn.links import Decoder
-from vicinal.nn.ratings import Rated, RatingNetwork, Scale, id_rows
+from vicinal.nn.ratings import Rated, RatingNetwork, Scale, biases, id_rows
 
 _KEPT_FLOATS = 14
 """What a step keeps for its backward pass, for each entry and hidden unit."""
@@ -144,17 +144,31 @@ class RMGCNN(RatingNetwork):
         from sklearn.utils.extmath import randomized_svd
 
         scale, half = self.scale, rng.permutation(len(rated.links))[::2]
-        places = rated.ids[rated.links.src[half]], rated.ids[rated.links.dst[half]] - scale.users
+        known = Links.of(
+            rated.ids[rated.links.src[half]],
+            rated.ids[rated.links.dst[half]],
+            scale.users + scale.items,
+        )
+        values = (rated.ratings[half] - scale.mean) / scale.deviation
+        effects = biases(known, values) * self.separable
+        rest = values - effects[known.src] - effects[known.dst]
         seen = sp.csr_array(
-            ((rated.ratings[half] - scale.mean) / scale.deviation, places),
-            (scale.users, scale.items),
+            (rest, (known.src, known.dst - scale.users)), (scale.users, scale.items)
         )
         if not self.separable:
             self.first.copy_(torch.from_numpy(seen.toarray()))
             return
-        u, s, v = randomized_svd(seen, self.width, random_state=int(rng.integers(2**31)))
-        for factor, vectors in zip(self.factors, (u, v.T), strict=True):
-            factor.normal_(std=0.01)[:, : len(s)] += torch.from_numpy(vectors * s**0.5).to(factor)
+        u, s, v = randomized_svd(seen, self.width - 2, random_state=int(rng.integers(2**31)))
+        for side, (vectors, own) in enumerate(
+            zip((u, v.T), np.split(effects, [scale.users]), strict=True)
+        ):
+            # The first two columns give each user's and item's mean, which a sparse SVD misses.
+            columns = np.column_stack(
+                [*[own, np.ones_like(own)][:: 1 - 2 * side], vectors * s**0.5]
+            )
+            self.factors[side].normal_(std=0.01)[:, : columns.shape[1]] += beside(
+                self.factors[side], columns
+            )
 
     def prepare(self, rated: Rated) -> _Prepared:  # type: ignore[override]
         sides, users, scale = rated.sides, rated.users, self.scale
