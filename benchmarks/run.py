@@ -32,7 +32,7 @@ def configurations(work, every):
     return list(dict.fromkeys(pairs))
 
 
-def measure(name, side, variant):
+def environment_for(side):
     environment = {
         key: value
         for key, value in os.environ.items()
@@ -42,8 +42,12 @@ def measure(name, side, variant):
         environment["THP_MEM_ALLOC_ENABLE"] = "1"
     if side == "dgl":
         environment |= {"PYTHONPATH": str(PEERS), "DGLBACKEND": "pytorch"}
+    return environment
+
+
+def measure(name, side, variant):
     command = [sys.executable, str(HERE / "measure.py"), name, side, variant]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, env=environment_for(side), capture_output=True, text=True)
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
         print(f"{name} {side} {variant} failed: {cause[:200]}", file=sys.stderr)

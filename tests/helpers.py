@@ -101,6 +101,7 @@ def read_csv(path):
 
 
 def quick_fit(*data, **options):
+    options.setdefault("method", "gcmc" if options.get("task") == "rating" else "sage")
     return vicinal.fit(*data, **{"epochs": 3, "baselines": False, "progress": False} | options)
 
 

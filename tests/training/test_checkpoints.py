@@ -55,7 +55,7 @@ def test_after_a_full_disk_resume_gives_the_unbroken_model(writes, settings, mon
     )
     assert resumed.metrics | {"seconds": 0} == unbroken.metrics | {"seconds": 0}
     assert not options["target"] or len(epochs) == 6 * (1 + ("baselines" in settings)) - writes
-    assert len(os.listdir("run")) == 3
+    assert len(os.listdir("run")) == 4
 
 
 def test_only_the_same_job_is_resumed_and_none_is_lost_unasked(cli):

@@ -30,6 +30,8 @@ from vicinal.training import Schedule
 log = logging.getLogger(__name__)
 
 _FEW_LABELS_TEST = 1000
+_RARE = 0.2
+"""A class with less than this part of an even share is rare."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,13 @@ class Experiment:
         """The one number that methods are compared by."""
         first, *others = self.labelled.targets
         if isinstance(first, Classes):
-            return "auc" if others and len(first.classes) == 2 else "accuracy"
+            y, count = self.labelled.values[0][:, 0], len(first.classes)
+            shares = np.bincount(y[~np.isnan(y)].astype(int)) / np.count_nonzero(~np.isnan(y))
+            # Accuracy rewards ignoring a rare class.
+            rare = shares.min() * count < _RARE
+            if count == 2:
+                return "auc" if others else "ap" if rare else "accuracy"
+            return "macro_f1" if rare else "accuracy"
         return "rmse" if isinstance(first, Amount) else "micro_f1"
 
     def split(self, seed: int) -> Split:
@@ -103,29 +111,38 @@ class Experiment:
         return self.splitter.folds(count, seed)
 
     def encoded(self, split: Split, **needs: Any) -> tuple[Encoding, Inputs]:
-        """The latest is kept, since a baseline follows on the same split."""
+        """Those of the latest split are kept, since other methods follow on it."""
         needs["use_edges"] &= bool(self.source.edges.columns)
         needs["use_positions"] &= self.source.positions is not None
-        if self._latest.get("split") is not split or self._latest["needs"] != needs:
+        if self._latest.get("split") is not split:
             self._latest.clear()
+            self._latest["split"] = split
+        if (key := str(needs)) not in self._latest:
             encoding = Encoding.fit(self.source, self.request, self.labelled, split, **needs)
-            self._latest.update(
-                result=(encoding, encoding.inputs(self.source)), needs=needs, split=split
-            )
-        return self._latest["result"]
+            self._latest[key] = encoding, encoding.inputs(self.source)
+        return self._latest[key]
+
+    def _inputs(self, encoding: Encoding) -> Inputs:
+        kept = (own for key, own in self._latest.items() if key != "split")
+        return next((inputs for own, inputs in kept if own is encoding), None) or encoding.inputs(
+            self.source
+        )
 
     def train(self, trial: Trial) -> Trained:
         method, split, targets = trial.method, trial.split, self.labelled.targets
         options, schedule = method.configure(self.task, trial.settings, bool(targets))
         if method.needs_classes and [type(target) for target in targets] != [Classes]:
             raise InputError(f"{method.name} needs one target, of classes. For others, use gcn.")
-        encoding, inputs = self.encoded(split, **needs_of(method, options, schedule))
+        if trial.start:
+            encoding, inputs = trial.start.encoding, self._inputs(trial.start.encoding)
+        else:
+            encoding, inputs = self.encoded(split, **needs_of(method, options, schedule))
         described = describe(self.source, encoding, split if targets else None)
         if trial.announce:
             log.info(as_text(described))
         heads = Heads(encoding.targets)
         shape = shape_of(encoding, inputs, heads.width, self.task)
-        options = options.settled(inputs, shape)
+        options = trial.start.options if trial.start else options.settled(inputs, shape)
         job = Job(
             trial=trial,
             options=options,

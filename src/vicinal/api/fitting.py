@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from vicinal import methods
-from vicinal.api import run_folder
+from vicinal.api import auto, run_folder
 from vicinal.api.experiment import Experiment
 from vicinal.api.experiments import experiment_for
 from vicinal.api.model import Model
+from vicinal.api.notes import notes
 from vicinal.api.trials import Trial
 from vicinal.data.source import Request, as_list
 from vicinal.data.tables import TableLike
@@ -25,8 +26,6 @@ from vicinal.training.checkpoints import remove_checkpoints
 from vicinal.training.runtime import using_machine
 
 log = logging.getLogger(__name__)
-
-DEFAULT_METHODS = {"node": "sage", "graph": "gin", "edge": "sage", "link": "gae", "rating": "gcmc"}
 
 
 def fit(
@@ -59,7 +58,7 @@ def fit(
             `sage` learns node embeddings.
         target_kind: `classes`, `labels` or `number`, if it is not to be inferred.
         task: `node`, `graph`, `edge`, `link` or `rating`; the data usually says which.
-        method: A name from `vicinal methods`.
+        method: A name from `vicinal methods`. The default, `auto`, takes `effort`.
         set: The method's options and the training options. They may also be given as keywords.
         baselines: Whether to score simple rules and the no-graph model on the same split.
         memory: The most memory to use on this machine, such as `"4GiB"`.
@@ -88,18 +87,19 @@ def fit(
         supervised = experiment.supervised
         if not supervised:
             log.info("There is no --target, so the model learns node embeddings from the graph.")
-        chosen = chosen or methods.find(DEFAULT_METHODS[experiment.task])
+        chosen = chosen or methods.find("auto" if supervised else "sage")
         split = experiment.split(seed)
         if folder and not resume:
             machine.team.lead(lambda: remove_checkpoints(folder))
         trial = Trial(chosen, settings, split, seed, machine, progress, True, folder)
-        trained = experiment.train(trial)
+        trained = auto.train(experiment, trial)
         model, history = trained.model, trained.history
         interrupted = history.interrupted
         scores: dict[str, Any] = {}
+        raced = model.metrics.pop("baselines", {})
         if baselines and supervised and not interrupted:
-            scores = experiment.plain_baselines(model, split, seed)
-            if model.task not in ("link", "rating"):
+            scores = experiment.plain_baselines(model, split, seed) | raced
+            if model.task not in ("link", "rating") and not raced:
                 interrupted = _score_without_graph(scores, model, experiment, trial)
         if interrupted:
             log.warning(
@@ -109,8 +109,10 @@ def fit(
         model.metrics = {
             "method": model.method,
             "task": model.task,
+            **({"main_metric": experiment.main_metric} if supervised else {}),
             **model.metrics,
             "baselines": scores,
+            "notes": notes(trained, experiment.main_metric, scores) if scores else [],
             "seconds": round(time.perf_counter() - started, 2),
             "seed": seed,
             "rows": experiment.sizes(split),

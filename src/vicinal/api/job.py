@@ -154,7 +154,7 @@ class Job:
 
     def network(self) -> Network:
         built = self.method.network(self.shape, self.options, self.schedule)
-        if self.trial.start and not self.method.solver:
+        if self.trial.start and self.trial.warm:
             built.load_state_dict(self.trial.start.network.state_dict())
         return built.to(self.machine.device, torch.float32)
 

@@ -94,7 +94,7 @@ class LinkExperiment(Experiment):
     def sizes(self, split: Any) -> dict[str, int]:
         return super().sizes(split.links)
 
-    def _tests(self, split: LinkSplit, seed: int) -> list[LinkTest]:
+    def tests(self, split: LinkSplit, seed: int) -> list[LinkTest]:
         if self._latest.get("split") is not split:
             table = self.table
             parts = [table.links[rows] for rows in split.links[1:]]
@@ -133,7 +133,7 @@ class LinkExperiment(Experiment):
             schedule = replace(
                 schedule, decoder="complex" if one_way else "distmult" if several else "dot"
             )
-        tests, seen = self._tests(split, seed), self._latest["seen"]
+        tests, seen = self.tests(split, seed), self._latest["seen"]
         encoding = self._encoding(seen, **needs_of(method, options, schedule))
         described = self._description(encoding, split)
         if trial.announce:
@@ -159,10 +159,11 @@ class LinkExperiment(Experiment):
         ).run()
         model = LinkModel(method.name, shape, options, batching.schedule, encoding, network)
         scorer = Embedded(z.to(machine.device), model.decoder)
-        model.metrics = self._scores(scorer, split, seed) | network.readings()
-        if not any(isinstance(part, Tied) for part in network.modules()):
-            z = model.embeddings(table, split.shipped, machine)
-        model.kept = Kept(table.names, z, table.links[split.shipped], table.relations, table.forms)
+        model.metrics = self.link_scores(scorer, split, seed) | network.readings()
+        tied = any(isinstance(part, Tied) for part in network.modules())
+        shown = split.shipped if trial.ship else split.visible
+        z = model.embeddings(table, shown, machine) if trial.ship and not tied else z
+        model.kept = Kept(table.names, z, table.links[shown], table.relations, table.forms)
         rows, tested = self.rows(model, machine), self.tested(scorer, split, seed)
         curves = {trial.name: history}
         return Trained(
@@ -174,22 +175,22 @@ class LinkExperiment(Experiment):
         return Rows.of(self.table.source, torch.from_numpy(scores)[:, None])
 
     def tested(self, scorer: Scorer, split: LinkSplit, seed: int) -> Tested:
-        test = self._tests(split, seed)[1]
+        test = self.tests(split, seed)[1]
         scores = scorer.pairs(Links.joined([test.linked, test.unlinked]))
         return Tested(
             [scores[:, None]], [(np.arange(len(scores)) < len(test.linked))[:, None] * 1.0]
         )
 
-    def _scores(self, scorer: Scorer, split: LinkSplit, seed: int) -> dict[str, Metrics]:
-        validation, test = self._tests(split, seed)
+    def link_scores(self, scorer: Scorer, split: LinkSplit, seed: int) -> dict[str, Metrics]:
+        validation, test = self.tests(split, seed)
         return {"validation": validation.metrics(scorer), "test": test.metrics(scorer)}
 
     def plain_baselines(self, model: Model, split: Any, seed: int) -> dict[str, Any]:
         table = self.table
-        self._tests(split, seed)
+        self.tests(split, seed)
         between_types = all(a != b for a, _, b in table.forms)
         scorers: dict[str, Scorer] = {
             "adamic_adar": AdamicAdar(self._latest["seen"].graph, longer=between_types),
             "popularity": Popularity(table.links[split.links.train], table.directed),
         }
-        return {name: self._scores(scorer, split, seed) for name, scorer in scorers.items()}
+        return {name: self.link_scores(scorer, split, seed) for name, scorer in scorers.items()}

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vicinal import methods, model_file
+from vicinal import model_file
 from vicinal.api import outputs
 from vicinal.data import splits
 from vicinal.data.encoding import Encoding, split_column
@@ -22,6 +22,7 @@ from vicinal.data.table import plain_name
 from vicinal.data.tables import TableLike
 from vicinal.errors import InputError, listing
 from vicinal.files import PathLike, reading
+from vicinal.graph import Inputs
 from vicinal.graph.arrays import Array
 from vicinal.methods import Shape
 from vicinal.nn import Network
@@ -31,8 +32,7 @@ from vicinal.tasks.metrics import Metrics
 from vicinal.training import Schedule
 from vicinal.training.inference import every_item
 from vicinal.training.plan import Plan
-from vicinal.training.runtime import Machine, seeded, using_machine
-from vicinal.training.schedule import schedule_for
+from vicinal.training.runtime import Machine, using_machine
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Producer = Callable[[Any, Request, Machine], Iterator["DataFrame"]]
-_KEPT = "kept/"
+KEPT = "kept/"
 
 
 @dataclass(eq=False, repr=False)
@@ -72,11 +72,6 @@ class Model:
     @property
     def heads(self) -> Heads:
         return Heads(self.encoding.targets)
-
-    @property
-    def members(self) -> list[tuple[float, "Model"]]:
-        """The models whose outputs, so weighted, add up to this one's."""
-        return [(1.0, self)]
 
     @cached_property
     def predictions(self) -> "DataFrame | None":
@@ -222,8 +217,10 @@ class Model:
             self.network.to(machine.device).eval()
             yield request, machine
 
-    def _run(self, source: Source, machine: Machine, embed: bool) -> Tensor:
-        inputs, network = self.encoding.inputs(source), self.network
+    def _run(
+        self, source: Source, machine: Machine, embed: bool, inputs: Inputs | None = None
+    ) -> Tensor:
+        inputs, network = inputs or self.encoding.inputs(source), self.network
         plan = Plan.of(self.method, network, inputs, self.task, machine)
         prepared = network.prepare(plan.placed(inputs, machine.device))
         return every_item(network, prepared, self.task, source.items.length, plan, machine, embed)
@@ -248,7 +245,11 @@ class Model:
         }
 
     def save(self, path: PathLike) -> None:
-        description = {
+        model_file.write(path, *self.packed())
+
+    def packed(self, whole: bool = True) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """What the model file holds. A member of an ensemble is not `whole`, and keeps no graph."""
+        description: dict[str, Any] = {
             "method": self.method,
             "shape": self.shape._asdict(),
             "options": asdict(self.options),
@@ -256,10 +257,10 @@ class Model:
             "encoding": self.encoding.to_json(),
             "metrics": self.metrics,
         }
-        description["kept"], arrays = self.stored()
+        description["kept"], arrays = self.stored() if whole else (None, {})
         arrays |= self.encoding.to_arrays()
-        kept = {_KEPT + name: torch.tensor(values) for name, values in arrays.items()}
-        model_file.write(path, description, self.network.state_dict() | kept)
+        kept = {KEPT + name: torch.tensor(values) for name, values in arrays.items()}
+        return description, self.network.state_dict() | kept
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """What a subclass adds to the model file, for `restore`."""
@@ -288,25 +289,8 @@ def _reported(pieces: Iterable[outputs.Rows]) -> Iterator[outputs.Rows]:
 
 def load(path: PathLike) -> Model:
     """Open a model file, or the one in a run folder."""
-    from vicinal.api.pair_models import LinkModel, RatingModel
+    from vicinal.api.loading import unpacked
 
     saved, state = model_file.read(path)
-    arrays = {
-        n.removeprefix(_KEPT): state.pop(n).numpy() for n in list(state) if n.startswith(_KEPT)
-    }
-    with reading(path, "a Vicinal model file", KeyError, TypeError, RuntimeError):
-        method, shape = methods.find(saved["method"]), Shape.from_json(saved["shape"])
-        options, schedule = (
-            method.options.of(saved["options"]),
-            schedule_for(shape.task).of(saved["schedule"]),
-        )
-        with seeded(0):
-            network = method.network(shape, options, schedule)
-        network.load_state_dict(state)
-        encoding = Encoding.from_json(saved["encoding"], arrays)
-        kind = {"link": LinkModel, "rating": RatingModel}.get(shape.task, Model)
-        model = kind(
-            method.name, shape, options, schedule, encoding, network.eval(), saved["metrics"]
-        )
-        model.restore(saved.get("kept", {}), arrays)
-    return model
+    with reading(path, "a Vicinal model file", KeyError, TypeError, IndexError, RuntimeError):
+        return unpacked(saved, state)

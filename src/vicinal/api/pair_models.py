@@ -30,7 +30,7 @@ from vicinal.graph.arrays import Array, beside
 from vicinal.nn import Decoder, Rated, RatingNetwork
 from vicinal.tasks.links import LinkTest
 from vicinal.tasks.metrics import Metrics
-from vicinal.tasks.scorers import Embedded
+from vicinal.tasks.scorers import Embedded, Scorer
 from vicinal.training.runtime import Machine
 
 if TYPE_CHECKING:
@@ -73,10 +73,14 @@ class PairModel(Model):
     def directed(self) -> bool:
         return bool(self.encoding.roles.get("directed"))
 
+    @property
+    def embedding_width(self) -> int:
+        return self.shape.outputs if self.task == "link" else self.network.width
+
     def vectors(self, nodes: Array) -> Array:
         return self.kept.z.numpy()[nodes]
 
-    def scorer(self, kept: Kept, machine: Machine) -> Embedded:
+    def scorer(self, kept: Kept, machine: Machine) -> Scorer:
         return Embedded(kept.z.to(machine.device), self.decoder)
 
     def recommend(

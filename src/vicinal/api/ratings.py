@@ -29,7 +29,7 @@ from vicinal.tasks.heads import Heads
 from vicinal.text import as_text
 from vicinal.training import Sampler
 from vicinal.training.ratings import RatingObjective
-from vicinal.training.runtime import seeded
+from vicinal.training.runtime import Machine, seeded
 
 log = logging.getLogger(__name__)
 
@@ -111,19 +111,26 @@ class RatingExperiment(Experiment):
         model = RatingModel(method.name, shape, options, schedule, encoding, network)
         scorer = model.scorer(model.keep(table, split.train, self.ratings), machine)
         tested = self.score(model, lambda rows: [scorer.pairs(table.links[rows])[:, None]], split)
-        shown = self.labelled.items
-        if self.labelled.parts is not None:
-            shown = shown[np.isin(self.labelled.parts[shown], (0, 1))]
-        model.kept = model.keep(table, shown, self.ratings)
-        values = torch.from_numpy(model.scorer(model.kept, machine).pairs(table.links))[:, None]
-        rows = Rows.of(self.source, values)._replace(problems=model.notes(model.kept, table.links))
+        rows = self.shipped(model, machine)
         return Trained(
             model, history, rows, "full", described, tested, {trial.name: history}, model.vectors
         )
 
+    @property
+    def shown(self) -> Array:
+        """The ratings that a shipped model sees: all but those that the user marked as a test."""
+        items, parts = self.labelled.items, self.labelled.parts
+        return items if parts is None else items[np.isin(parts[items], (0, 1))]
+
+    def shipped(self, model: RatingModel, machine: Machine) -> Rows:
+        """Put those ratings into a model's graph, and predict every row."""
+        links, model.kept = self.table.links, model.keep(self.table, self.shown, self.ratings)
+        values = torch.from_numpy(model.scorer(model.kept, machine).pairs(links))[:, None]
+        return Rows.of(self.source, values)._replace(problems=model.notes(model.kept, links))
+
     def plain_baselines(self, model: Model, split: Split, seed: int) -> dict[str, Any]:
         links, known = self.table.links, self.ratings[split.train]
-        effects = biases(links[split.train], known)
+        effects = biases(links[split.train], known - known.mean())
         guess = (known.mean() + effects[links.src] + effects[links.dst]).clip(
             known.min(), known.max()
         )

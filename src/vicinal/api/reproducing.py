@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from vicinal import methods
+from vicinal.api import auto
 from vicinal.api.experiment import Experiment
 from vicinal.api.experiments import experiment_for
 from vicinal.api.trials import Trial
@@ -49,7 +50,9 @@ def reproduce(
             Request(data=recipe.dataset, every=recipe.every, task=recipe.task), methods=[record]
         )
         for seed, split in _runs(experiment, recipe, seeds):
-            trained = experiment.train(Trial(record, settings, split, seed, machine))
+            trained = auto.train(
+                experiment, Trial(record, settings, split, seed, machine, ship=False)
+            )
             if trained.history.interrupted:
                 raise KeyboardInterrupt
             for part, own in scores.items():

@@ -22,7 +22,9 @@ class Trial:
         checkpoints: A folder for them. Training goes on from one that is there.
         label: What the progress bar and the checkpoint are called, if not after the method.
         pause: Stop after this epoch, with a checkpoint to go on from.
-        start: A model to go on training, whose encoders stay as they are.
+        start: A model to train again, whose encoders stay as they are.
+        warm: Whether to begin with that model's weights.
+        ship: Whether the model is wanted for more than its score.
     """
 
     method: Method
@@ -36,6 +38,8 @@ class Trial:
     label: str = ""
     pause: int = 0
     start: Model | None = None
+    warm: bool = False
+    ship: bool = True
 
     @property
     def name(self) -> str:

@@ -13,6 +13,7 @@ from vicinal import scratch
 from vicinal.data import splits
 from vicinal.data.encoders import Matrix, indicators, unit_rows
 from vicinal.data.features import Schema, from_record, side_by_side
+from vicinal.data.molecules import SMILES
 from vicinal.data.names import Names, node_types
 from vicinal.data.relations import Relations, spelt
 from vicinal.data.source import Request, Source
@@ -84,9 +85,10 @@ def split_column(source: Source, request: Request) -> Column | None:
 def read_targets(source: Source, request: Request, kind: str | None) -> Labelled:
     names = request.targets or source.targets
     if not names:
+        choices = [name for name in source.items.columns if name != SMILES]
         raise InputError(
             f"Name the column to predict with --target. {source.items.file} has: "
-            f"{listing(source.items.columns, 40) or 'no columns besides its ids'}."
+            f"{listing(choices, 40) or 'no columns besides its ids'}."
             + " To learn embeddings without a target, pass --method sage."
             * (source.level == "node")
         )

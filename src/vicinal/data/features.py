@@ -214,13 +214,31 @@ def _copy_of_target(column: Column, targets: list[tuple[Column, Array]]) -> str 
         both = np.flatnonzero(column.filled & target.filled)
         # A few rows clear nearly every column, without the cost of comparing them all.
         samples = both[:_SAMPLE_ROWS], both
+        if all(_in_step(column.take(rows), target.take(rows)) for rows in samples):
+            return _disguise(target)
         if all(_pairs_off(column.take(rows), codes[rows]) for rows in samples):
             distinct = len(np.unique(codes[both]))
             # Any two columns of distinct values pair off, so only repeats or equality are evidence.
             equal = column.text.take(both).equals(target.text.take(both))
             if distinct > 1 and len(both) - (0 if equal else distinct) >= _EVIDENCE_ROWS:
-                return f"it is the target {target.name!r} in disguise; --feature keeps it"
+                return _disguise(target)
     return None
+
+
+def _disguise(target: Column) -> str:
+    return f"it is the target {target.name!r} in disguise; --feature keeps it"
+
+
+def _in_step(column: Column, target: Column) -> bool:
+    """Whether two columns of many numbers rise and fall as one, as in other units or rounded."""
+    if (y := cells.numbers(target)).unread.any() or (x := cells.numbers(column)).unread.any():
+        return False
+    least = max(_EVIDENCE_ROWS, len(np.unique(y.values)) / 2)
+    if min(len(np.unique(own.values)) for own in (x, y)) < least:
+        return False
+    return any(
+        (np.diff(own[np.lexsort([own, y.values])]) >= 0).all() for own in (x.values, -x.values)
+    )
 
 
 def _pairs_off(column: Column, codes: Array) -> bool:

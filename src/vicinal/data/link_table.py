@@ -208,6 +208,12 @@ class LinkTable:
         distinct = Split(*(own[self.links[own].firsts(self.directed)] for own in rows))
         return LinkSplit(distinct, np.flatnonzero(part == 0), np.arange(len(part)), how)
 
+    def for_shipping(self, split: LinkSplit) -> LinkSplit:
+        """Train on every row that a shipped model may see."""
+        part = np.full(len(self.links), -1)
+        part[split.shipped] = 0
+        return replace(self._split(part, "none held out"), shipped=split.shipped)
+
     def graph_of(self, rows: Array) -> Source:
         """The nodes, with these rows and the side edges as their graph."""
         source, side = self.source, self.source.graph

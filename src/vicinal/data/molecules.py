@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 TEXT_MEMORY = 128 << 20
 """Under this limit, all but a small file of molecules waits on disk until its rows are wanted."""
 AT_ONCE = 4096
+SMILES = "(smiles)"
+"""The column that descriptors are computed from."""
 _EXAMPLES = 12
 
 # Saved models depend on these lists: append a new feature set rather than edit one. Each has one
@@ -211,6 +213,7 @@ def source_of(
     problems: dict[int, str] = {}
     identities: list[str] = []
     coordinates: list[Array] = []
+    spelt: list[str] = []
 
     def molecules() -> Iterable[Any]:
         for row, record in enumerate(records):
@@ -222,6 +225,8 @@ def source_of(
             molecule = Chem.AddHs(record, addCoords=with_positions) if hydrogens else heavy
             if with_positions:
                 coordinates.append(molecule.GetConformer().GetPositions())
+            if record.GetNumConformers():
+                spelt.append(Chem.MolToSmiles(heavy))
             # Only a split needs to know which rows belong together.
             if not request.learned:
                 identities.append(_identity(heavy, request.split))
@@ -233,12 +238,14 @@ def source_of(
     valid[list(problems)] = False
     names = pa.array(identities, pa.large_string())
     ids = request.column("id", table)
+    smiles = pa.array(spelt, pa.large_string()) if spelt else key.text.filter(valid)
+    rest = table.without(ids).take(np.flatnonzero(valid))
     return Source(
         level="graph",
         graph=graph,
         nodes=Table.of(table.file, len(atoms), [Column("atoms", atoms, table.file, kind="ready")]),
         edges=Table.of(table.file, len(bonds), [Column("bonds", bonds, table.file, kind="ready")]),
-        graphs=table.without(ids).take(np.flatnonzero(valid)),
+        graphs=Table.of(rest.file, rest.length, [*rest, Column(SMILES, smiles, rest.file)]),
         keys=[ids, key] if ids else [key],
         item_of_row=np.where(valid, np.cumsum(valid) - 1, -1),
         problems=problems,

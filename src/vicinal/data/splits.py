@@ -1,5 +1,6 @@
 """Seeded, stratified splits of the labelled items."""
 
+import logging
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ import pyarrow.compute as pc
 from vicinal.data.table import Column, positions
 from vicinal.errors import InputError
 from vicinal.graph.arrays import Array
+
+log = logging.getLogger(__name__)
 
 _PART_NAMES = {
     "train": 0, "training": 0,
@@ -111,6 +114,14 @@ class Splitter:
     def given(self, parts: Array, seed: int, share: float | None = None) -> Split:
         """The user's split. If it has no validation rows, they are drawn from its training rows."""
         train, validation, test = (self.items[parts[self.items] == part] for part in range(3))
+        if self.groups is not None:
+            before = len(train) + len(validation)
+            validation = validation[~np.isin(self.groups[validation], self.groups[test])]
+            train = train[~np.isin(self.groups[train], self.groups[np.append(validation, test)])]
+            if repeats := before - len(train) - len(validation):
+                log.warning(
+                    f"{repeats:,} rows repeat a held-out molecule or edge, and are left out."
+                )
         if not len(train):
             raise InputError("The split marks no labelled row as 'train'.")
         if not len(validation) and share != 0:

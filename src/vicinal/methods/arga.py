@@ -20,7 +20,9 @@ METHOD = Method(
     build=lambda shape, own: gae.autoencoder(shape, own, own.variational, own.adversarial),
     defaults={"link": gae.DEFAULTS},
     recipes=(
-        gae.on_cora(92.4, dimension=32),
-        gae.on_cora(92.4, "cora-arvga", " (unconfirmed)", dimension=32, variational=True),
+        gae.on_cora(92.4, dimension=32, input_dropout=0.3),
+        gae.on_cora(
+            92.4, "cora-arvga", " (unconfirmed)", dimension=32, input_dropout=0.3, variational=True
+        ),
     ),
 )

@@ -123,6 +123,7 @@ class Method:
         teacher: Labels more nodes before training, from the options, the graph, each item's class
             as in `vicinal.training.pseudo_labels`, and a call that trains the method without this
             step and gives its probabilities. It returns the classes with those added.
+        portfolio: For `auto`, the methods whose options it passes on.
         needs_classes: Whether the target must be one column of classes.
         exemptions: Shared checks that do not apply, each with its reason.
     """
@@ -139,6 +140,7 @@ class Method:
     sampler: Callable[[Any, Any, Inputs, torch.device, int], Sampler | None] | None = None
     solver: Callable[[Any, Any, Inputs, Supervised], None] | None = None
     teacher: Callable[[Any, Graph, Array, Callable[[], Array]], Array] | None = None
+    portfolio: tuple[str, ...] = ()
     needs_classes: bool = False
     recipes: tuple[Recipe, ...] = ()
     exemptions: Mapping[str, str] = field(default_factory=dict)
@@ -175,6 +177,10 @@ class Method:
                 f"{self.name} does not do the {task} task. These do: {listing(able, 40)}."
             )
 
+    def option_names(self, task: str) -> list[str]:
+        passed_on = [name for own in self.portfolio for name in find(own).options.names()]
+        return list(dict.fromkeys([*self.options.names(), *schedule_for(task).names(), *passed_on]))
+
     def configure(
         self, task: str, settings: Settings, supervised: bool = True
     ) -> tuple[Any, Schedule]:
@@ -187,7 +193,7 @@ class Method:
         if task == "link" and task not in self.defaults:
             defaults = {**defaults, **LINK_DEFAULTS}
         merged = {**defaults, **{k.replace("-", "_"): v for k, v in settings.items()}}
-        known = [*self.options.names(), *schedule_for(task).names()]
+        known = self.option_names(task)
         for name in merged:
             if name not in known:
                 raise unknown("option", name, known, self.name)

@@ -49,6 +49,7 @@ from vicinal.nn.smoothing import GFNN, SGC, LaplacianSmoothing, dirichlet_energy
 from vicinal.nn.sortpool import DGCNN
 from vicinal.nn.spectral_cnn import SpectralBasis, SpectralConv
 from vicinal.nn.stack import Stack, StackOptions
+from vicinal.nn.tabular import Forest, KernelRidge
 from vicinal.nn.weave import Weave, WeaveModule
 from vicinal.nn.wl import WLKernelModel
 
@@ -88,6 +89,7 @@ __all__ = [
     "EdgeNetwork",
     "EncodeProcessDecode",
     "FingerprintConv",
+    "Forest",
     "FullyConnected",
     "FuzzyHistogram",
     "GATConv",
@@ -101,6 +103,7 @@ __all__ = [
     "GraphNetBlock",
     "HANConv",
     "JumpingKnowledge",
+    "KernelRidge",
     "LaplacianSmoothing",
     "Linear",
     "LinkDecoder",

@@ -78,9 +78,9 @@ def id_rows(ids: Array, count: int) -> Graph:
     return Graph.from_edges(ids[ids >= 0], np.flatnonzero(ids >= 0), (count, len(ids)))
 
 
-def biases(links: Links, ratings: Array, rounds: int = 10, shrinkage: float = 5.0) -> Array:
-    """How far each user's and item's ratings lie from the mean, shrunk towards 0 where they are few."""
-    effects, centred = np.zeros(links.nodes), ratings - ratings.mean()
+def biases(links: Links, centred: Array, rounds: int = 10, shrinkage: float = 5.0) -> Array:
+    """How far each user's and item's centred ratings lie from 0, shrunk towards 0 where they are few."""
+    effects = np.zeros(links.nodes)
     for _ in range(rounds):
         for own, other in ((links.dst, links.src), (links.src, links.dst)):
             counts = np.bincount(own, minlength=links.nodes)

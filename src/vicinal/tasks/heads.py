@@ -41,6 +41,11 @@ class Heads:
                 shared = self._numeric if isinstance(target, Amount) else self._binary
                 shared.extend(range(span.start, span.stop))
 
+    @property
+    def numeric(self) -> list[int]:
+        """The output columns that are numbers."""
+        return self._numeric
+
     def truth(self, values: list[Array]) -> Tensor:
         """What `loss` takes: the binary columns, the standardised numbers, then the classes."""
         binary: list[Array] = []

@@ -43,9 +43,14 @@ def of_classes(truth: Array, probabilities: Array) -> Metrics:
     metrics = {
         "accuracy": float((guess == truth).mean()),
         "macro_f1": mean([_f1(truth == code, guess == code) for code in np.union1d(truth, guess)]),
+        "balanced_accuracy": mean(
+            [(guess[truth == code] == code).mean() for code in np.unique(truth)]
+        ),
     }
     if probabilities.shape[1] == 2:
         metrics["auc"] = auc(truth == 1, probabilities[:, 1])
+        rarer = int((truth == 1).mean() <= 0.5)
+        metrics["ap"] = average_precision(truth == rarer, probabilities[:, rarer])
     return metrics
 
 

@@ -1,5 +1,6 @@
 """Whatever scores pairs of nodes: a network's embeddings, or a rule of thumb."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -96,3 +97,49 @@ class AdamicAdar:
 
     def against(self, sources: Array, targets: Array, kind: int) -> Array:
         return np.ascontiguousarray((self._near(sources) @ self.adjacency[targets].T).toarray())
+
+
+@dataclass(frozen=True)
+class Additive:
+    """The sum of a number for each end."""
+
+    values: Array
+
+    def pairs(self, links: Links) -> Array:
+        return self.values[links.src] + self.values[links.dst]
+
+    def against(self, sources: Array, targets: Array, kind: int) -> Array:
+        return np.add.outer(*(self.values[own].astype(np.float32) for own in (sources, targets)))
+
+
+@dataclass(frozen=True)
+class Mapped:
+    scorer: Scorer
+    function: Callable[[Array], Array]
+
+    def pairs(self, links: Links) -> Array:
+        return self.function(self.scorer.pairs(links))
+
+    def against(self, sources: Array, targets: Array, kind: int) -> Array:
+        return self.function(self.scorer.against(sources, targets, kind))
+
+
+@dataclass(frozen=True)
+class Blend:
+    scorers: Sequence[Scorer]
+    weights: Sequence[float]
+
+    def _total(self, scores: Callable[[Scorer], Array], shape: tuple[int, ...]) -> Array:
+        total = np.zeros(shape, np.float32)
+        for scorer, weight in zip(self.scorers, self.weights, strict=True):
+            if weight:
+                total += np.float32(weight) * scores(scorer)
+        return total
+
+    def pairs(self, links: Links) -> Array:
+        return self._total(lambda own: own.pairs(links), (len(links),))
+
+    def against(self, sources: Array, targets: Array, kind: int) -> Array:
+        return self._total(
+            lambda own: own.against(sources, targets, kind), (len(sources), len(targets))
+        )

@@ -92,19 +92,20 @@ class Checkpoint:
                 "Repeat its command, or start afresh with --overwrite."
             )
         progress.restore(*found)
-        log.info(f"Resuming {self.path.stem} after epoch {len(progress.history.validation)}.")
+        if (epoch := len(progress.history.validation)) != found[0].get("paused"):
+            log.info(f"Resuming {self.path.stem} after epoch {epoch}.")
 
-    def keep(self, progress: Progress, now: bool) -> None:
+    def keep(self, progress: Progress, pause: int = 0) -> None:
         """Save after each epoch, unless epochs are so short that saving would slow them."""
-        self.team.lead(lambda: self._save(progress, now))
+        self.team.lead(lambda: self._save(progress, pause))
 
-    def _save(self, progress: Progress, now: bool) -> None:
-        started = time.monotonic()
-        if started < self._due and not now:
+    def _save(self, progress: Progress, paused: int) -> None:
+        started, history = time.monotonic(), progress.history
+        if started < self._due and not history.finished and len(history.validation) != paused:
             return
         description, tensors = progress.saved()
         try:
-            model_file.write(self.path, description | {"job": self.job}, tensors)
+            model_file.write(self.path, description | {"job": self.job, "paused": paused}, tensors)
         except InputError as error:
             raise InputError(
                 f"{error} Make room, and run the same command with --resume."

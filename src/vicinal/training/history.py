@@ -28,6 +28,8 @@ class History:
         def rank(of: Validation) -> tuple[float, float]:
             return 0 if schedule.monitor == "loss" else of.score, -of.loss
 
+        if schedule.monitor == "none":
+            return True
         return not self.best_epoch or rank(result) > rank(self.validation[self.best_epoch - 1])
 
     def record(self, train_loss: float, result: Validation, schedule: Schedule) -> None:

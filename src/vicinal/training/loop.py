@@ -58,14 +58,19 @@ def train(
             train_loss = _epoch(progress, objective, schedule, team)
             net.eval()
             with torch.no_grad(), progress.optimiser.averaged():
-                result = objective.validate(net)
+                unwatched = schedule.monitor == "none"
+                result = (
+                    Validation(train_loss, len(history.validation))
+                    if unwatched
+                    else objective.validate(net)
+                )
                 if not math.isfinite(result.loss):
                     break
                 if history.would_be_best(result, schedule):
                     progress.best = {name: own.clone() for name, own in net.state_dict().items()}
             history.record(train_loss, result, schedule)
             if checkpoint:
-                checkpoint.keep(progress, now=history.finished or len(history.validation) == pause)
+                checkpoint.keep(progress, pause)
             on_epoch(history)
     except KeyboardInterrupt:
         if not history.best_epoch or team.size > 1:

@@ -14,8 +14,9 @@ from vicinal.sampling.neighbours import Replace
 class Schedule(Options):
     epochs: int = option(300, "the most passes over the training data", least=1)
     patience: int = option(40, "stop after this many epochs with no better validation", least=1)
-    monitor: Literal["loss", "score", "auc"] = option(
-        "loss", "keep the epoch with the best validation loss, accuracy (error, for numbers) or AUC"
+    monitor: Literal["loss", "score", "auc", "none"] = option(
+        "loss",
+        "keep the epoch with the best validation loss, accuracy (error, for numbers) or AUC; or the last",
     )
     lr: float = option(0.01, "Adam's learning rate", least=0)
     lr_decay: Literal["none", "cosine"] = option("none", "how the rate falls over `epochs`")

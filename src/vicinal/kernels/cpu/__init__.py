@@ -31,6 +31,7 @@ from vicinal.kernels.cpu.selection import top_k, top_k_gradient
 from vicinal.kernels.cpu.sequences import number_sequences
 from vicinal.kernels.cpu.sparse_products import sparse_column_sums, sparse_gradients
 from vicinal.kernels.cpu.structure import cut_ranges, group_by_key, permute
+from vicinal.kernels.cpu.trees import leaves
 from vicinal.kernels.cpu.typed_products import typed_outer, typed_product
 from vicinal.kernels.cpu.walks import most_visited, walk
 
@@ -56,6 +57,7 @@ __all__ = [
     "gin_layer_gradient",
     "group_by_key",
     "keep_best",
+    "leaves",
     "limit_this_thread",
     "linear_gradients",
     "most_visited",
