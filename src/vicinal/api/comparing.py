@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vicinal.api import outputs
+from vicinal.api import outputs, report
 from vicinal.api.experiments import experiment_for
 from vicinal.api.fitting import separate
 from vicinal.api.trials import Trial
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-COMPARE_FILES = "compare.csv", "folds.csv"
+COMPARE_FILES = "compare.csv", "folds.csv", "report.html"
 
 
 def compare(
@@ -85,8 +85,10 @@ def compare(
     summary = {"metric": metric, "mean": groups[metric].mean(), "std": groups[metric].agg(np.std)}
     table = pd.DataFrame(summary | {"seconds": groups["seconds"].sum().round(2)}).reset_index()
     if out is not None:
-        for content, name in zip((table, by_fold), COMPARE_FILES, strict=True):
-            outputs.write_tables([content], Path(out) / name)
+        summary_file, folds_file, page = (Path(out) / name for name in COMPARE_FILES)
+        outputs.write_tables([table], summary_file)
+        outputs.write_tables([by_fold], folds_file)
+        report.write_comparison(page, table, by_fold, trained)
     return table
 
 

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from vicinal.api import outputs
+from vicinal.api import outputs, report
 from vicinal.api.trials import Trained
 from vicinal.errors import InputError
 from vicinal.files import remove_drafts
@@ -14,7 +14,7 @@ from vicinal.training.checkpoints import checkpoints_in, remove_checkpoints
 
 log = logging.getLogger(__name__)
 
-FILES = "model.vicinal", "predictions.csv", "embeddings.csv", "metrics.json"
+FILES = "model.vicinal", "predictions.csv", "embeddings.csv", "metrics.json", "report.html"
 
 
 def default(stem: str, resume: bool = False) -> Path:
@@ -49,3 +49,4 @@ def write(folder: Path, trained: Trained) -> None:
     (folder / outdated).unlink(missing_ok=True)
     if not model.metrics["interrupted"]:
         remove_checkpoints(folder)
+    report.write_run(folder / "report.html", trained)
