@@ -1,5 +1,7 @@
 """A sample of the embeddings, on their first two principal components."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from vicinal.api.pair_models import PairModel
 from vicinal.api.report.plots import COLOURS, MOST_POINTS, SHADES, Axis, Plot, Series, sample
 from vicinal.api.report.tallies import commonest
-from vicinal.api.report.words import number, short
+from vicinal.api.report.words import number, percent, short
 from vicinal.api.trials import Trained
 from vicinal.data.targets import Amount, Classes, Labels
 from vicinal.graph.arrays import Array
@@ -85,7 +87,7 @@ def _colouring(trained: Trained, items: Array) -> tuple[str, Groups]:
     )
     if len(choices) == 2 and np.ptp(guess) == 0:
         chance = f"the chance that its {short(column)} is “{short(choices[1])}”"
-        return f", coloured by {chance}", _by_size(estimate[:, 1])
+        return f", coloured by {chance}", _by_size(estimate[:, 1], partial(percent, decimals=1))
     return f", coloured by its likeliest {short(column)}", _by_name(choices, guess)
 
 
@@ -95,11 +97,11 @@ def _by_name(names: list[str], codes: Array) -> Groups:
     return [("(others)", "grey", ~np.isin(codes, kept)), *named]
 
 
-def _by_size(values: Array) -> Groups:
+def _by_size(values: Array, spelt: Callable[[float], str] = number) -> Groups:
     """Bands that hold equally many points."""
     edges = np.quantile(np.nan_to_num(values), np.linspace(0, 1, len(SHADES) + 1))
     bands = np.searchsorted(edges[1:-1], values)
     return [
-        (f"{number(low)} to {number(high)}", SHADES[band], bands == band)
+        (f"{spelt(low)} to {spelt(high)}", SHADES[band], bands == band)
         for band, (low, high) in enumerate(pairwise(edges))
     ]

@@ -26,8 +26,8 @@ def learning_curves(curves: dict[str, History]) -> Plot | None:
         series.insert(0, _line("training", "c1", "dashed", np.array(history.train_loss), best))
         caption = (
             f"The loss is the error that training lowers. The ring marks epoch {best:,}, which was "
-            "kept. If the validation loss rises while the training loss falls, the network has "
-            "begun to memorise."
+            "kept. Compare trends, not levels: if the validation loss rises while the training "
+            "loss falls, the network has begun to memorise."
         )
     else:
         caption = "Each candidate's loss on the validation rows. A ring marks its best epoch."

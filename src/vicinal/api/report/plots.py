@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Axis(NamedTuple):
         low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
         if high - low <= 1e-9 * abs(high):
             low, high = low - (slack := abs(high) / 10 or 1), high + slack
-        rough = max((high - low) / 5, least_step)
+        rough = max((high - low) / 7, least_step)
         unit = 10.0 ** math.floor(math.log10(rough))
         step = next(unit * each for each in (1, 2, 5, 10) if unit * each >= rough * (1 - 1e-9))
         return cls(title, math.floor(low / step) * step, math.ceil(high / step) * step, step)
@@ -77,13 +77,16 @@ class Plot:
     x: Axis
     y: Axis
     series: list[Series]
-    width: int = 330
-    height: int = 250
+    height: ClassVar[int] = 250
 
     @property
     def margin(self) -> int:
         """The room for the vertical axis's title and labels."""
         return 28 + 7 * max((len(label) for _, label in self.y.ticks()), default=0)
+
+    @property
+    def width(self) -> int:
+        return 380 - self.margin
 
     def points(self, series: Series) -> list[tuple[float, float]]:
         across, up = self.x.share(series.x), self.y.share(series.y).clip(max=1)

@@ -88,7 +88,6 @@ class Scores:
         if rival == self.value:
             return f"The model scores the same as {other}."
         if self.span and self.span[0] <= rival <= self.span[1]:
-            return f"The model is not clearly different from {other}, which is inside its interval."
+            return f"This test cannot tell the model apart from {other}."
         ahead = merit(self.value, self.metric) > merit(rival, self.metric)
-        outside = ", which is outside its interval" if self.span else ""
-        return f"The model does {'better' if ahead else 'worse'} than {other}{outside}."
+        return f"The model does {'better' if ahead else 'worse'} than {other}."

@@ -18,7 +18,7 @@ Measure = Callable[[Array], float]
 _RANKINGS = {"auc": metrics.auc, "ap": metrics.average_precision}
 _LIMITS = {"rmse": (0, np.inf), "mae": (0, np.inf), "r2": (-np.inf, 1)}
 _FEWEST_ROWS, _MOST_ROWS = 500, 20_000
-_FEWEST_DRAWS, _MOST_DRAWS = 100, 1000
+_FEWEST_DRAWS, _MOST_DRAWS = 100, 500
 # Work is counted in rows scored, and each call to a measure costs about as much as 1,000 of them.
 _WORK, _CALL = 1_500_000, 1000
 
@@ -77,7 +77,7 @@ def _ranking(metric: str, positive: Array, score: Array) -> Measure:
 
 
 def _measure(metric: str, target: Target, estimate: Array, y: Array) -> Measure:
-    """`Heads.metrics` works out every metric from every class's column, so wide targets go round it."""
+    """`Heads.metrics` is the last resort, as it works out every metric from every column."""
     if isinstance(target, Classes):
         if metric in _RANKINGS and len(target.classes) == 2:
             return _ranking(metric, y[:, 0] == 1, estimate[:, 1])
@@ -91,5 +91,7 @@ def _measure(metric: str, target: Target, estimate: Array, y: Array) -> Measure:
     if isinstance(target, Labels) and metric == "micro_f1":
         by_row = Tally.of_labels(y, estimate, axis=1)
         return lambda rows: float(Tally(*(counts[rows].sum() for counts in by_row)).f1)
+    if isinstance(target, Amount) and metric in _LIMITS:
+        return lambda rows: metrics.of_numbers(y[:, 0][rows], estimate[:, 0][rows])[metric]
     heads = Heads([target])
     return lambda rows: heads.metrics([estimate[rows]], [y[rows]]).get(metric, np.nan)

@@ -11,25 +11,25 @@ _METRICS = {
         "The share of each class that is found, averaged so that rare classes count equally.",
     ),
     "macro_f1": ("Macro F1", "Weighs misses and false alarms, with each class counting equally."),
-    "micro_f1": ("Micro F1", "Weighs misses and false alarms over all labels. 1 is perfect."),
+    "micro_f1": ("Micro F1", "Weighs misses and false alarms over all labels."),
     "auc": (
         "ROC AUC",
-        "How often a true case is ranked above a false one. 0.5 is chance, and 1 is perfect.",
+        "How often a true case is ranked above a false one. 0.5 is chance.",
     ),
-    "ap": ("Average precision", "How much of the top of the ranking is true cases. 1 is perfect."),
+    "ap": ("Average precision", "How much of the top of the ranking is true cases."),
     "rmse": ("RMSE", "The typical error, in the target's units. Large errors count for more."),
     "mae": ("MAE", "The average error, in the target's units."),
-    "r2": ("R²", "The share of the variation that is explained. 1 is perfect."),
+    "r2": ("R²", "The share of the variation that is explained."),
     "mrr": ("MRR", "The average of 1 / rank, when the true partner is ranked among all nodes."),
     "hits@10": ("Hits at 10", "How often the true partner is among the first ten of all nodes."),
 }
 _SHARES = {"accuracy", "balanced_accuracy", "hits@10"}
 BASELINES = {
-    "constant": "the same answer for every row",
-    "mlp": "a network that does not see the graph",
+    "constant": "always the same answer",
+    "mlp": "a network without the graph",
     "adamic_adar": "counts shared neighbours",
     "popularity": "favours nodes with many links",
-    "biases": "each user's and item's usual rating",
+    "biases": "users' and items' usual ratings",
 }
 MISSING = "\N{EN DASH}"
 
@@ -62,7 +62,7 @@ def score(value: float | None, metric: str) -> str:
         return percent(value, 1)
     if value is None or not abs(value) < 100 or metric in LOWER_IS_BETTER:
         return number(value)
-    return f"{value:.3f}"
+    return f"{value:z.3f}"
 
 
 def short(text: object, most: int = 60) -> str:
