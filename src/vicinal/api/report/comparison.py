@@ -54,7 +54,7 @@ def _verdict(folds: "DataFrame", metric: str) -> str:
     if folds.shape[1] < 2 or not len(folds):
         return ""
     first, second = folds.columns[:2]
-    wins = int((merit(folds[first] - folds[second], metric) > 0).sum())
+    wins = sum(merit(gap, metric) > 0 for gap in folds[first] - folds[second])
     if wins == len(folds):
         return f"{first} beats the runner-up, {second}, in all {wins} folds."
     return (

@@ -59,7 +59,7 @@ def figures(trained: Trained) -> list[Figure]:
         if isinstance(target, Classes):
             own = [_confusion(target.classes, y[:, 0].astype(int), estimate.argmax(axis=1))]
             if len(target.classes) == 2:
-                sides = f"rows of class “{short(target.classes[1], 24)}”", "others"
+                sides = f"rows of class “{short(target.classes[1], 24)}”", "other rows"
                 curves = _ranking_curves(y[:, 0] == 1, estimate[:, 1], *sides)
                 own = [*curves, *own] if len(shown) > 1 else [*own, *curves]
         elif isinstance(target, Labels):
@@ -115,8 +115,8 @@ def _ranking_curves(positive: Array, score: Array, cases: str, others: str) -> l
         Plot(
             "roc",
             "ROC curve",
-            f"As the threshold falls, more of the {cases} are found, and more {others} are "
-            "flagged by mistake. The nearer the top left corner, the better.",
+            f"As the threshold falls, more of the {cases} are found, and more of the "
+            f"{others} are flagged by mistake. The nearer the top left corner, the better.",
             Axis("Share flagged by mistake", 0, 1, 0.2),
             found_axis,
             [Series("chance", "grey", "dashed", ends, ends), Series("model", "c0", "line", *roc)],
@@ -125,7 +125,8 @@ def _ranking_curves(positive: Array, score: Array, cases: str, others: str) -> l
             "precision-recall",
             "Precision and recall",
             f"How much of what is flagged is right, for each share of the {cases} found. They "
-            f"make up {positive.mean():.0%} of this test; where they are rarer, precision is lower.",
+            f"make up {100 * positive.mean():.3g}% of this test; where they are rarer, "
+            "precision is lower.",
             found_axis,
             Axis("Share right (precision)", 0, 1, 0.2),
             [

@@ -7,7 +7,7 @@ import numpy as np
 
 from vicinal.api.report.tallies import Tally
 from vicinal.api.trials import Trained
-from vicinal.data.targets import Classes, Labels, Target
+from vicinal.data.targets import Amount, Classes, Labels, Target
 from vicinal.graph.arrays import Array
 from vicinal.tasks import metrics
 from vicinal.tasks.heads import Heads
