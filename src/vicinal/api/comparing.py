@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vicinal.api import outputs, report
+from vicinal.api import auto, outputs, report
 from vicinal.api.experiments import experiment_for
 from vicinal.api.fitting import separate
 from vicinal.api.trials import Trial
@@ -20,7 +20,6 @@ from vicinal.methods import Method, find
 from vicinal.methods.registry import Settings
 from vicinal.sampling.base import key_from
 from vicinal.training.runtime import using_machine
-from vicinal.training.schedule import LinkSchedule
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -72,8 +71,9 @@ def compare(
         for method, own in zip(chosen, own_settings, strict=True):
             for fold, split in enumerate(splits, 1):
                 started = time.perf_counter()
-                trained = experiment.train(
-                    Trial(method, own, split, seed, machine, progress, not rows)
+                trained = auto.train(
+                    experiment,
+                    Trial(method, own, split, seed, machine, progress, not rows, ship=False),
                 )
                 if trained.history.interrupted:
                     raise KeyboardInterrupt
@@ -95,7 +95,7 @@ def compare(
 def _shared_out(settings: Settings, methods: list[Method]) -> list[Settings]:
     if not methods:
         raise InputError("Name the methods to compare, such as --methods gcn,sage,mlp.")
-    known = [[*method.options.names(), *LinkSchedule.names()] for method in methods]
+    known = [method.option_names("link") for method in methods]
     settings = {name.replace("-", "_"): value for name, value in settings.items()}
     for name in settings:
         if not any(name in own for own in known):

@@ -71,6 +71,8 @@ def fit(
     started, seed = time.perf_counter(), key_from(seed)
     request, settings = separate(data, options, set, target, task)
     chosen = methods.find(method) if method else None
+    if chosen and "effort" in settings and not chosen.portfolio:
+        raise InputError(f"--effort is for the auto method, not for {chosen.name}.")
     if chosen:
         chosen.configure(task or chosen.own_task or chosen.tasks[0], settings)
     if resume and out is None:

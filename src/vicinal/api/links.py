@@ -112,6 +112,8 @@ class LinkExperiment(Experiment):
     def _description(self, encoding: Encoding, split: LinkSplit) -> dict[str, Any]:
         described = describe(self._whole, encoding, None) | {"task": "link"}
         described.pop("edge columns", None)
+        if not self.table.source.roles.get("edge_type"):
+            described["structure"].pop("edge_type")
         sizes = ", ".join(f"{count:,} {part}" for part, count in self.sizes(split).items())
         return described | {"split": f"{sizes}; {split.how}"}
 

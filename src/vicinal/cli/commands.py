@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import vicinal
+from vicinal.cli.summary import run_summary
 from vicinal.text import as_text, columns
 
 log = logging.getLogger(__name__)
@@ -43,24 +44,14 @@ def compare(out: str | None = None, set: Any = (), **options: Any) -> None:
 def train(out: str | None = None, set: Any = (), **options: Any) -> None:
     folder, progress = _folder(out, "run", options), log.isEnabledFor(logging.INFO)
     model = vicinal.fit(out=folder, set=dict(set), progress=progress, **options)
-    metrics = model.metrics
-    names = [name for name in metrics["test"] or metrics["validation"] if "/" not in name]
-    scored = {
-        (model.method, part): metrics[part] for part in ("validation", "test") if metrics[part]
-    }
-    for name, scores in metrics["baselines"].items():
-        if name != model.method:
-            scored[name + " (no graph)" * (name in ("constant", "mlp")), "test"] = scores["test"]
-    rows = [[*label, *(scores.get(name, "") for name in names)] for label, scores in scored.items()]
-    print(columns([["", "", *names], *rows]))
-    if weights := metrics.get("meta_path_weights"):
-        print(as_text({"\nWeights of the meta-paths": weights}))
+    print(run_summary(metrics := model.metrics))
     print(f"\nModel:       {folder / 'model.vicinal'}")
     if not model.learns_embeddings:
         print(f"Predictions: {folder / 'predictions.csv'}")
     else:
         print(f"Embeddings:  {folder / 'embeddings.csv'}")
     print(f"Metrics:     {folder / 'metrics.json'}")
+    print(f"Report:      {folder / 'report.html'}")
     if metrics["interrupted"]:
         raise KeyboardInterrupt
 

@@ -117,7 +117,12 @@ def make_parser() -> ArgumentParser:
     _add_data(train)
     _add_target(train)
     add = train.add_argument
-    add("--method", metavar="NAME", help="default: sage for nodes, gin for graphs")
+    add("--method", metavar="NAME", help="default: auto, which tries several and blends the best")
+    add(
+        "--effort",
+        choices=["quick", "normal", "thorough"],
+        help="how much auto tries (default normal)",
+    )
     _add_settings(train)
     add("--out", metavar="DIR", help="default: run, or run-2 and so on if that exists")
     add("--overwrite", action="store_true", help="replace an earlier run in that folder")

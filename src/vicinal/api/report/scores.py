@@ -3,29 +3,16 @@
 from dataclasses import dataclass
 from typing import Self
 
-from vicinal.api.model import Model
 from vicinal.api.report import words
 from vicinal.api.report.plots import Bar, Bars
 from vicinal.api.report.uncertainty import interval
 from vicinal.api.trials import Trained
-from vicinal.data.targets import Amount, Classes
 from vicinal.tasks.metrics import LOWER_IS_BETTER, Metrics
 
 
 def merit(value: float, metric: str) -> float:
     """A score, turned so that higher is better."""
     return -value if metric in LOWER_IS_BETTER else value
-
-
-def main_metric(model: Model) -> str:
-    if named := model.metrics.get("main_metric"):
-        return named
-    if model.task == "link":
-        return "auc"
-    first, *others = model.heads.targets
-    if isinstance(first, Classes):
-        return "auc" if others and len(first.classes) == 2 else "accuracy"
-    return "rmse" if isinstance(first, Amount) else "micro_f1"
 
 
 @dataclass(frozen=True)
@@ -50,7 +37,7 @@ class Scores:
         part = "test" if metrics.get("test") else "validation"
         if model.learns_embeddings or not (own := metrics.get(part)):
             return None
-        metric = main_metric(model)
+        metric = metrics["main_metric"]
         metric = metric if metric in own else next(iter(own))
         baselines = [
             (name, scores[part])
