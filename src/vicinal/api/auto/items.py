@@ -26,6 +26,7 @@ from vicinal.graph.inputs import take
 from vicinal.tasks.heads import Heads
 
 _MOST_NODES, _MOST_ARCS, _MOST_GRAPHS, _MOST_LABEL_COLUMNS = 300_000, 10_000_000, 50_000, 64
+_MOST_REPEATED_EPOCHS = 60
 _NODE_BYTES, _LEAST_LINKED_PAIRS = 8_000, 30
 
 
@@ -226,9 +227,6 @@ class ItemSearch(Search):
             self._on(views, entry.candidate.view),
             Split(items, items[:0], items[:0]),
         )
-        return self.again(
-            entry,
-            experiment,
-            split,
-            warm=entry.trained.batching != "full" and bool(entry.trained.history.validation),
-        )
+        epochs = entry.trained.history.best_epoch
+        slow = epochs > (_MOST_REPEATED_EPOCHS if entry.trained.batching == "full" else 0)
+        return self.again(entry, experiment, split, warm=slow)

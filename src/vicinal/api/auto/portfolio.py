@@ -97,7 +97,9 @@ def for_items(data: Profile) -> Iterator[Candidate]:
 
 
 def _for_nodes(data: Profile) -> Iterator[Candidate]:
-    pace = {} if data.large else {"patience": 20}
+    pace = (
+        {} if data.large else {"epochs": 200, "patience": 20, "lr": 0.01 if data.sparse else 0.02}
+    )
     few, alike = data.labels < _FEW_LABELS_A_CLASS, data.homophily is None or data.homophily > 0.3
 
     def network(name: str, method: str, effort: int, **settings: Any) -> Candidate:

@@ -21,7 +21,7 @@ from vicinal.training import History
 
 log = logging.getLogger(__name__)
 
-_RUNGS = 0.07, 0.2
+_RUNGS = 0.1, 0.25
 """After these shares of their most epochs, the worse half of the raced candidates stop."""
 _WARM_SHARE = 0.25
 

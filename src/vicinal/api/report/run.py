@@ -5,7 +5,7 @@ from vicinal.api.report import mistakes
 from vicinal.api.report.embedding_map import embedding_map
 from vicinal.api.report.learning import learning_curves
 from vicinal.api.report.page import write_page
-from vicinal.api.report.scores import Scores, main_metric
+from vicinal.api.report.scores import Scores
 from vicinal.api.report.words import short
 from vicinal.api.trials import Trained
 from vicinal.errors import listing
@@ -20,7 +20,7 @@ def write_run(path: PathLike, trained: Trained) -> None:
         title=subject(model),
         method=model.method,
         metrics=model.metrics,
-        main_metric="loss" if model.learns_embeddings else main_metric(model),
+        main_metric=model.metrics.get("main_metric", "loss"),
         targets=[target.column for target in model.heads.targets],
         unit="links" if model.task == "link" else "rows",
         scores=scores,
