@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from vicinal import checks, convert, estimators, graph, methods, nn, ops, sampling
     from vicinal.api.comparing import compare
+    from vicinal.api.explaining import explain
     from vicinal.api.fitting import fit
     from vicinal.api.inspecting import inspect
     from vicinal.api.model import Model, load
@@ -24,6 +25,7 @@ _HOMES = {
     "Model": "api.model",
     "build": "methods",
     "compare": "api.comparing",
+    "explain": "api.explaining",
     "fit": "api.fitting",
     "inspect": "api.inspecting",
     "load": "api.model",
@@ -40,6 +42,7 @@ __all__ = [
     "compare",
     "convert",
     "estimators",
+    "explain",
     "fit",
     "graph",
     "inspect",

@@ -94,6 +94,21 @@ def evaluate(model: str, out: str | None = None, as_json: bool = False, **option
     print(json.dumps(metrics, indent=2) if as_json else columns(list(metrics.items())))
 
 
+def explain(model: str, out: str | None = None, seed: int = 0, **options: Any) -> None:
+    from vicinal.api import outputs
+
+    explanation = vicinal.explain(_open(model, out, options), seed=seed, **options)
+    if out == "-":
+        log.info(f"Picture: {explanation.save()}")
+        outputs.write(sys.stdout.buffer, [explanation.table])
+        return
+    picture = explanation.save(out)
+    print(f"{explanation}\n")
+    if out and Path(out).expanduser() != picture:
+        print(f"Table:   {out}")
+    print(f"Picture: {picture}")
+
+
 def inspect(as_json: bool = False, **options: Any) -> None:
     described = vicinal.inspect(**options)
     print(json.dumps(described, indent=2) if as_json else as_text(described, most=200))

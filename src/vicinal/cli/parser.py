@@ -178,6 +178,19 @@ def make_parser() -> ArgumentParser:
             _add_json(using)
         _add_machine(using)
 
+    explain = command("explain", "show the neighbours, columns or atoms that drove a prediction")
+    explain.add_argument("model", metavar="MODEL", help="a model file or a run folder")
+    _add_data(explain)
+    add = explain.add_argument
+    add("--node", metavar="[TYPE:]ID", help="the node, graph or molecule to explain")
+    add("--row", metavar="N", type=int, help="or its row of the data, counted from 1")
+    add("--target", metavar="COL", action="append", help="which of several; default: the first")
+    add("--top", metavar="K", type=int, help="the most rows of each kind (default 10)")
+    add("--out", metavar="F", help="x.csv takes the table, and x.svg beside it the picture")
+    add("--seed", metavar="N", type=int, help="fixes the sampling (default 0)")
+    add("--task", help=SUPPRESS)
+    _add_machine(explain, "workers")
+
     inspect = command("inspect", "say how files would be read, or what a model file holds")
     _add_data(inspect)
     _add_target(inspect)
