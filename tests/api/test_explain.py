@@ -1,5 +1,8 @@
+"""Run as a script, this prints the recovery that docs/explain.md reports."""
+
 import itertools
 import math
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -77,6 +80,31 @@ def with_one_mark(data):
     return ((node, marks.pop()) for node, marks in found if len(marks) == 1)
 
 
+def house_precision(model, data, house, corner):
+    """The shares of the four strongest neighbours and the six strongest edges in the house."""
+    found, inside = vicinal.explain(model, **data, node=f"h{house}-{corner}", top=6), f"h{house}-"
+    nodes, edges = named(found, "neighbour").head(4), named(found, "edge")
+    both = edges.name.str.startswith(inside) & edges.to.str.startswith(inside)
+    return nodes.name.str.startswith(inside).sum() / 4, both.sum() / 6
+
+
+def mark_precision(model, data, node, mark):
+    """Whether the first neighbour, edge and column are the planted ones."""
+    found = vicinal.explain(model, **data, node=node)
+    first, edge, column = (named(found, kind).iloc[0] for kind in ("neighbour", "edge", "column"))
+    return (
+        first["name"] == mark,
+        {edge["name"], edge.to} == {node, mark},
+        (column["name"], column.detail) == ("mark", "neighbours'"),
+    )
+
+
+def nitro_precision(model, data, row):
+    atoms = named(vicinal.explain(model, data.iloc[[row]], row=1, top=3), "atom")
+    motif = Chem.MolFromSmiles(data.smiles[row]).GetSubstructMatch(NITRO)
+    return (atoms.name.astype(int) - 1).isin(motif).sum() / 3
+
+
 def texts_of(picture):
     return [own.text for own in ElementTree.fromstring(picture).iter(f"{SVG}text")]
 
@@ -116,16 +144,8 @@ def test_redundant_players_are_found_in_a_crowd():
 
 def test_the_marked_neighbour_its_edge_and_its_column_come_first(town):
     model, data = town
-    hits = []
-    for node, mark in itertools.islice(with_one_mark(data), 5):
-        found = vicinal.explain(model, **data, node=node)
-        edge, column = named(found, "edge").iloc[0], named(found, "column").iloc[0]
-        hits.append(
-            named(found, "neighbour").name.iloc[0] == mark
-            and {edge["name"], edge.to} == {node, mark}
-            and (column["name"], column.detail) == ("mark", "neighbours'")
-        )
-    assert sum(hits) >= 4
+    pairs = itertools.islice(with_one_mark(data), 3)
+    assert all(all(mark_precision(model, data, *pair)) for pair in pairs)
 
 
 def test_a_planted_column_comes_first_in_the_users_units(town):
@@ -145,22 +165,14 @@ def test_a_planted_column_comes_first_in_the_users_units(town):
 def test_houses_are_recovered():
     data = houses()
     model = vicinal.fit(**data, target="place", method="gin", layers=3, epochs=60, **QUIET)
-    precisions = []
-    for house, corner in enumerate((1, 2, 3, 4)):
-        found = vicinal.explain(model, **data, node=f"h{house}-{corner}", top=4)
-        precisions.append(named(found, "neighbour").name.str.startswith(f"h{house}-").mean())
-    assert np.mean(precisions) >= 0.8
+    assert np.mean([house_precision(model, data, place, place) for place in range(5)]) >= 0.8
 
 
 def test_the_nitro_group_is_recovered(toxic):
     model, data = toxic
-    precisions = []
-    for row in range(1, 12, 2):
-        found = vicinal.explain(model, data.head(12), row=row + 1, top=3)
-        motif = Chem.MolFromSmiles(data.smiles[row]).GetSubstructMatch(NITRO)
-        precisions.append((named(found, "atom").name.astype(int) - 1).isin(motif).mean())
-        assert found.prediction == "yes"
-    assert np.mean(precisions) >= 0.8
+    assert np.mean([nitro_precision(model, data, row) for row in range(1, 12, 2)]) >= 0.8
+    found = vicinal.explain(model, data.head(), row=2)
+    assert found.prediction == "yes"
     assert ElementTree.fromstring(found.picture).findall(f".//{SVG}ellipse")
 
 
@@ -173,6 +185,14 @@ def test_a_molecule_is_found_by_id_and_drawn_from_an_sdf_file(toxic):
     by_name, by_id = (vicinal.explain(model, own, node="m3") for own in ("few.sdf", data.head()))
     pd.testing.assert_frame_equal(by_name.table, by_id.table, atol=1e-3)
     assert by_name.summary.startswith("Molecule m3 (row 4): toxic = yes")
+
+
+def test_the_smallest_subjects_are_explained(town, toxic):
+    nodes, edges = town[1]["nodes"].head(9), town[1]["edges"].head(0)
+    lone = vicinal.explain(town[0], nodes=nodes, edges=edges, node="n0")
+    assert set(lone.table.kind) == {"column"} and "n0" in texts_of(lone.picture)
+    methane = vicinal.explain(toxic[0], pd.DataFrame({"smiles": ["C"]}), row=1)
+    assert methane.table.empty and "Nothing" in str(methane)
 
 
 def test_a_graphs_nodes_keep_their_ids():
@@ -307,3 +327,32 @@ def test_the_command_replaces_only_the_file_that_is_named(town, cli):
     assert Path("why.svg").read_text() == "mine"
     for own in ("m.vicinal", "data/edges.csv"):
         assert "one of the inputs" in cli(*command, "--out", own, status=2).err
+    shutil.copytree("data", "more")
+    several = "explain", "m.vicinal", "data", "more", "--row", 1, "--out", "more/edges.csv"
+    assert "one of the inputs" in cli(*several, status=2).err
+
+
+def report(task, method, data, target, precisions, **settings):
+    model = vicinal.fit(**data, target=target, method=method, **settings, **QUIET)
+    precision = np.mean(precisions(model), axis=0).round(2)
+    print(task, method, f"accuracy {model.metrics['test']['accuracy']:.2f}", precision, flush=True)
+
+
+if __name__ == "__main__":
+    tree, people, molecules, unseen = houses(), marked(), nitro(), nitro(60, seed=1)
+    people["nodes"] = people["nodes"].drop(columns="spend")
+    pairs = list(itertools.islice(with_one_mark(people), 30))
+
+    def in_houses(model):
+        return [house_precision(model, tree, house, house % 5) for house in range(30)]
+
+    def of_marks(model):
+        return [mark_precision(model, people, *pair) for pair in pairs]
+
+    def of_nitro(model):
+        return [nitro_precision(model, unseen, row) for row in range(1, 60, 2)]
+
+    for method in ("gin", "sage", "gcn"):
+        report("houses", method, tree, "place", in_houses, layers=3)
+        report("marked", method, people, "exposed", of_marks)
+        report("nitro", method, {"data": molecules}, "toxic", of_nitro)

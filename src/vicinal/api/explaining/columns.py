@@ -45,10 +45,10 @@ class Columns(NamedTuple):
             if not len(rows) or (holds_molecules(source) and name != "graphs"):
                 continue
             encoders = {
-                column.name: encoder
+                own.name: encoder
                 for encoding in encodings
                 for encoder in getattr(encoding, name).encoders
-                if (column := whole.get(encoder.column)) and column.name != node_type
+                if (own := whole.get(encoder.column)) and own.name != node_type
             }
             for column, encoder in encoders.items():
                 # A column of one type of node is blank for the others, and must stay so.

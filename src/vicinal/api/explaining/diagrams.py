@@ -10,7 +10,7 @@ from vicinal.api.explaining.pictures import INK, colour, element, shares
 from vicinal.api.explaining.regions import Region
 from vicinal.graph.arrays import Array
 
-_MOST_WHOLE, _MOST_NAMED, _USUAL_NODES = 60, 15, 28
+_MOST_WHOLE, _MOST_NAMED, _USUAL_NODES, _USUAL_EDGES = 60, 15, 28, 40
 _RADIUS, _MARGIN, _LONGEST_EDGE = 10, np.array([60, 36]), 130
 _GREY = "#cccccc"
 _ROUNDS = 200
@@ -62,7 +62,10 @@ def _shown(region: Region, links: sp.csr_array, named: Array) -> Array:
             shown = np.union1d(shown, before[shown][before[shown] >= 0])
     beside = np.setdiff1d(np.append(links[shown].indices, links.T.tocsr()[shown].indices), shown)
     beside = beside[np.argsort(-region.closeness[beside], stable=True)]
-    return np.union1d(shown, beside[: max(0, _USUAL_NODES - len(shown))])
+    for node in beside[: max(0, _USUAL_NODES - len(shown))]:
+        if links[shown][:, shown].nnz < _USUAL_EDGES:
+            shown = np.append(shown, node)
+    return shown
 
 
 def _layout(links: sp.csr_array) -> Array:

@@ -55,11 +55,12 @@ def explain(
         subject = subjects.find(request, node, row)
         source = subject.source
         # Graphs do not depend on each other, so one's own region gives its exact prediction.
-        alone = source.level == model.task == "graph"
-        whole = None if alone else model._run(source, machine, embed=False)
+        exact = None
+        if not source.level == model.task == "graph":
+            exact = model._run(source, machine, embed=False)[subject.item : subject.item + 1]
         with subjects.without_repeated_warnings():
-            probe = Probe.of(model, machine, subject)
-            outputs = probe.intact if whole is None else whole[subject.item : subject.item + 1]
+            probe = Probe.of(model, machine, subject, exact)
+            outputs = probe.intact if exact is None else exact
             outcome = Outcome.of(model.heads, _target_place(model, target), outputs)
             effects = probe.effects(outcome, seed)
         names = subjects.node_names(source, request, probe.region.nodes)
@@ -72,17 +73,19 @@ def explain(
             f"{outcome.spelt(probe.intact)}: {difference:.2g} off in {outcome.unit}."
         )
     table, drawing = _shown(probe, names, effects, top)
-    summary = f"{subject.title[0].upper()}{subject.title[1:]}: {outcome.spelt(outputs)}"
+    title, predicted = subject.title[0].upper() + subject.title[1:], outcome.spelt(outputs)
     estimate, is_number = float(outcome.estimates(outputs)[0]), outcome.name is None
     return Explanation(
         table=table,
         target=outcome.target.column,
         prediction=estimate if outcome.name is None else outcome.name,
         probability=None if is_number else estimate,
-        summary=summary,
+        summary=f"{title}: {predicted}",
         unit=outcome.unit,
         notes=notes,
-        picture=pictures.page(summary, outcome.unit, drawing, table, subjects.joiner(source)),
+        picture=pictures.page(
+            title, predicted, outcome.unit, drawing, table, subjects.joiner(source)
+        ),
         inputs=_files(request, source),
     )
 
@@ -162,7 +165,7 @@ def _relations(region: Region, edge: int) -> str:
 
 
 def _files(request: Request, source: Source) -> list[str]:
-    """With those that were found in a folder."""
+    """With those that a reader found by itself, such as the table beside an SDF file."""
     tables = [getattr(source, name) for name in TABLES]
     columns = [*source.keys, *(column for table in tables for column in table)]
     named = [*filter(is_path, request.files), *(own.file for own in (*tables, *columns))]

@@ -54,14 +54,13 @@ class Probe:
     region: Region
 
     @classmethod
-    def of(cls, model: Model, machine: Machine, subject: Subject) -> "Probe":
-        if subject.source.level == "graph" or is_tied(model):
+    def of(cls, model: Model, machine: Machine, subject: Subject, exact: Tensor | None) -> "Probe":
+        """`exact` holds a node's or an edge's outputs on the whole graph."""
+        if exact is None or is_tied(model):
             return cls(model, machine, regions.whole(subject))
-        near, wide = (
-            cls(model, machine, regions.around(subject, _reach(model) + more)) for more in (0, 1)
-        )
-        # The last hop holds most of the nodes, and matters only to a model that reads degrees.
-        return near if torch.allclose(near.intact, wide.intact, atol=_ROUNDING) else wide
+        # One more hop holds most of the nodes, and matters only to a model that reads degrees.
+        probes = [cls(model, machine, regions.around(subject, _reach(model) + n)) for n in (0, 1)]
+        return min(probes, key=lambda own: max(float((own.intact - exact).abs().max()), _ROUNDING))
 
     @cached_property
     def copier(self) -> Copier:

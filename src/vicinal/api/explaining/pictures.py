@@ -31,7 +31,7 @@ def shortened(words: str, most: int) -> str:
     return words if len(words) <= most else f"{words[: most // 2]}…{words[-((most - 1) // 2) :]}"
 
 
-def element(tag: str, content: str = "", **attributes: object) -> str:
+def element(tag: str, content: str = "", /, **attributes: object) -> str:
     """`content` is markup already."""
     spelt = "".join(
         f' {name.replace("_", "-")}="{f"{value:.1f}" if isinstance(value, float) else value}"'
@@ -58,13 +58,17 @@ def colour(share: float) -> str:
     return "#" + bytes(np.round(255 * tint(share)).astype(np.uint8)).hex()
 
 
-def page(summary: str, unit: str, drawing: str, table: "DataFrame", joiner: str) -> str:
+def page(
+    title: str, predicted: str, unit: str, drawing: str, table: "DataFrame", joiner: str
+) -> str:
+    predicted = shortened(predicted, 70)
+    heading = f"{shortened(title, 98 - len(predicted))}: {predicted}"
     bars, bottom = _bars(table, joiner)
     height = max(_HEADING + DRAWING_HEIGHT, bottom) + 8
     parts = [
-        element("title", escaped(summary)),
+        element("title", escaped(title)),
         element("rect", width=_WIDTH, height=height, fill="white"),
-        text(shortened(summary, 105), 16, 26, font_size=16, font_weight="bold"),
+        text(heading, 16, 26, font_size=16, font_weight="bold"),
     ]
     for x, share, verb in ((16, 1, "raises"), (96, -1, "lowers")):
         parts.append(element("rect", x=x, y=38, width=12, height=12, fill=colour(share)))

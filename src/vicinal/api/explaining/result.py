@@ -29,7 +29,7 @@ class Explanation:
         unit: What the effects are changes in.
         notes: Whatever limits this explanation.
         picture: An SVG document.
-        inputs: The files that were read, which `save` will not replace.
+        inputs: The files and folders that were read, whose contents `save` will not replace.
     """
 
     table: "DataFrame"
@@ -51,7 +51,7 @@ class Explanation:
         stem = Path("explanation")
         if out is not None:
             path = Path(out).expanduser()
-            outputs.require_not_an_input(path, list(self.inputs))
+            self._require_not_an_input(path)
             if path.suffix.lower() == ".svg":
                 return self._save_picture(path)
             if (suffix := suffix_of(path)) in (".png", ".jpg", ".jpeg", ".pdf", ".html"):
@@ -65,6 +65,15 @@ class Explanation:
                 stem = path.with_name(path.name[:kept])
         names = (Path(f"{stem}{f'-{n}' * (n > 1)}.svg") for n in itertools.count(1))
         return self._save_picture(next(itertools.filterfalse(os.path.lexists, names)))
+
+    def _require_not_an_input(self, path: Path) -> None:
+        outputs.require_not_an_input(path, list(self.inputs))
+        folders = {Path(own).expanduser().resolve() for own in self.inputs}
+        if path.exists() and path.resolve().parent in folders:
+            raise InputError(
+                f"{path} is in a folder that was read as DATA, so it may be one of the inputs. "
+                "Choose another name for --out."
+            )
 
     def _save_picture(self, path: Path) -> Path:
         with replacing(path) as draft:

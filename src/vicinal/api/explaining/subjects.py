@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ from vicinal.data.molecules import AT_ONCE
 from vicinal.data.names import AMBIGUOUS, UNKNOWN, Names, texts
 from vicinal.data.read import read, read_in_pieces
 from vicinal.data.source import Request, Source
+from vicinal.data.store import holds_store
 from vicinal.data.table import to_numpy
+from vicinal.data.tables import is_path
 from vicinal.errors import InputError, listing
 from vicinal.graph.arrays import Array
 
@@ -141,7 +144,8 @@ def node_names(source: Source, request: Request, nodes: Array) -> list[str]:
     """Where a graph's nodes have no ids, as atoms have none, they are numbered from 1."""
     if source.level != "graph":
         return spelt(Names.of(source), nodes)
-    if source.roles.get("graph_column") and request.data is None:
+    stored = is_path(request.data) and holds_store(Path(request.data).expanduser())
+    if source.roles.get("graph_column") and not stored:
         # Read for the graph task, tables do not keep their nodes' ids.
         with without_repeated_warnings():
             return Names.of(read(replace(request, task="node")))[nodes].ids.to_pylist()
