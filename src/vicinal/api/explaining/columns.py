@@ -17,6 +17,7 @@ from vicinal.graph.arrays import Array
 
 TABLES = "nodes", "edges", "graphs"
 STAND_INS = 64
+_LONGEST_CELL = 40
 
 
 class Cells(NamedTuple):
@@ -91,9 +92,13 @@ def _groups(region: Region, table: str, column: Column, rest: Array) -> Iterator
         own = {"first node's": first} | ({"second node's": second} if second != first else {})
     for whose, row in own.items():
         if rest[row]:
-            value = f": {column.cell(row) or '(blank)'}" if column.is_scalar else ""
+            value = f": {_brief(column.cell(row))}" if column.is_scalar else ""
             yield Cells(table, column.name, np.arange(count) == row, whose + value)
         rest[row] = False
     if rest.any():
         others = "neighbours'" if table == "nodes" else "nearby edges'"
         yield Cells(table, column.name, rest, f"all {table}'" if level == "graph" else others)
+
+
+def _brief(cell: str) -> str:
+    return f"{cell[: _LONGEST_CELL - 1]}…" if len(cell) > _LONGEST_CELL else cell or "(blank)"

@@ -93,7 +93,7 @@ def _bars(table: "DataFrame", joiner: str) -> tuple[list[str], int]:
             y += _LINE
             label = {
                 "edge": f"{shortened(row.name, 15)}{joiner}{shortened(row.to, 15)}",
-                "column": f"{shortened(row.name, 16)} ({shortened(row.detail, 16)})",
+                "column": f"{shortened(row.name, 19)} ({row.detail.partition(':')[0]})",
                 "atom": row.detail + row.name,
             }.get(kind, shortened(row.name, 32))
             length, fill = max(1.0, _BARS * abs(row.share)), colour(np.sign(row.share))
