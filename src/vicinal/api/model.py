@@ -73,6 +73,11 @@ class Model:
     def heads(self) -> Heads:
         return Heads(self.encoding.targets)
 
+    @property
+    def readers(self) -> list["Model"]:
+        """This model and those within it that read the data as it is."""
+        return [self]
+
     @cached_property
     def predictions(self) -> "DataFrame | None":
         """Straight after `fit`, the predictions for its rows or, with no target, their embeddings."""

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from torch import Tensor
 
 from vicinal import scratch
+from vicinal.data.read import files_of
 from vicinal.data.source import Source
 from vicinal.data.spooling import text_bytes
 from vicinal.data.table import Column
@@ -135,10 +136,9 @@ def write_json(content: Any, path: PathLike) -> None:
 
 
 def require_not_an_input(path: PathLike, inputs: list[Any]) -> None:
-    for source in inputs:
-        if is_path(source) and os.path.exists(source):
-            if os.path.exists(path) and os.path.samefile(path, source):
-                raise InputError(f"{path} is one of the inputs. Choose another name for --out.")
+    files = (file for source in inputs if is_path(source) for file in files_of(Path(source)))
+    if os.path.exists(path) and any(file.exists() and file.samefile(path) for file in files):
+        raise InputError(f"{path} is one of the inputs. Choose another name for --out.")
 
 
 def check_folder(folder: Path, names: tuple[str, ...], overwrite: bool, inputs: list[Any]) -> None:

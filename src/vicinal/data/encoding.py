@@ -317,11 +317,11 @@ def _featureless(source: Source, nodes: Schema) -> Array:
     for encoder, block in zip(nodes.encoders, empty, strict=True):
         column = source.nodes[encoder.column]
         if block.shape[1] and column.name != source.roles.get("node_type"):
-            described[types[_filled(column)] if len(described) > 1 else 0] = True
+            described[types[filled_rows(column)] if len(described) > 1 else 0] = True
     return ~described[types]
 
 
-def _filled(column: Column) -> Array:
+def filled_rows(column: Column) -> Array:
     if column.is_matrix:
         return np.asarray(abs(column.values).sum(axis=1)).ravel() > 0
     return column.filled if column.is_scalar else to_numpy(column.values.is_valid())

@@ -208,6 +208,10 @@ def _codes(column: Column) -> Array:
     return np.where(column.filled, to_numpy(column.text.dictionary_encode().indices), -1)
 
 
+def copy_of_target(column: Column, targets: list[Column]) -> bool:
+    return bool(_copy_of_target(column, [(own, _codes(own)) for own in targets if own.is_scalar]))
+
+
 def _copy_of_target(column: Column, targets: list[tuple[Column, Array]]) -> str | None:
     """Name the target, if the column is that target, perhaps under other names."""
     for target, codes in targets if column.is_scalar else []:

@@ -12,6 +12,7 @@ from vicinal.data import roles, typed_tables
 from vicinal.data.edges import link, weights_of
 from vicinal.data.encoders import category_keys
 from vicinal.data.end_types import EdgeTable
+from vicinal.data.features import copy_of_target
 from vicinal.data.names import JOINT, per_node
 from vicinal.data.node_tables import Joined, Keyed, Resolved, join, require_filled, resolve
 from vicinal.data.source import Named, Request, Source
@@ -124,6 +125,9 @@ def _source(found: Resolved, request: Request) -> Source:
         else attributes
     )
     weight = None if request.task == "rating" else roles.edge_weight(structural, request)
+    if weight and labelled and not request.weight and not request.learned:
+        targets = filter(None, map(attributes.get, request.targets))
+        weight = None if copy_of_target(weight, list(targets)) else weight
     kind = None if labelled or request.task == "rating" else roles.edge_type(attributes, request)
     directed = request.directed or request.learned.get("directed", False)
     named = found.roles | {"src": src.name, "dst": dst.name, "directed": directed}
@@ -157,7 +161,7 @@ def _source(found: Resolved, request: Request) -> Source:
         edges=replace(per_arc.take(linked.rows), length=linked.graph.num_edges),
         graphs=graphs.table if graphs else Table("the graphs", 0),
         keys=[items.written] if by_graph else found.node_keys,
-        names=found.names,
+        names=per_node(found.node_keys, nodes.item_of_row) if by_graph else found.names,
         item_of_row=items.item_of_row,
         problems=found.problems or {},
         roles=named,

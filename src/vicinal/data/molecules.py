@@ -28,7 +28,7 @@ _EXAMPLES = 12
 
 # Saved models depend on these lists: append a new feature set rather than edit one. Each has one
 # more column, for any other value.
-_ATOM_VALUES = (
+ATOM_VALUES = (
     (1, 3, 5, 6, 7, 8, 9, 11, 12, 13, 14, 15, 16, 17, 19, 20, 26, 29, 30, 33, 34, 35, 50, 53),
     (0, 1, 2, 3, 4, 5),  # neighbours other than implicit hydrogens
     (0, 1, 2, 3, 4),  # hydrogens
@@ -38,7 +38,7 @@ _ATOM_VALUES = (
     (0,),  # not aromatic
     (0,),  # not in a ring
 )
-_BOND_VALUES = (
+BOND_VALUES = (
     (1, 2, 3, 12),  # single, double, triple, aromatic
     (0,),  # not conjugated
     (0,),  # not in a ring
@@ -96,11 +96,11 @@ def _featurised(molecules: Iterable[Any], start: int) -> tuple[Array, ...]:
             )  # fmt: skip
         sizes.append(size)
         start += size
-    atoms = np.fromiter(atom_codes, np.int32).reshape(-1, len(_ATOM_VALUES))
-    bonds = np.fromiter(bond_codes, np.int32).reshape(-1, 2 + len(_BOND_VALUES))
+    atoms = np.fromiter(atom_codes, np.int32).reshape(-1, len(ATOM_VALUES))
+    bonds = np.fromiter(bond_codes, np.int32).reshape(-1, 2 + len(BOND_VALUES))
     src, dst = bonds[:, :2].ravel(), bonds[:, 1::-1].ravel()
-    bond_features = np.repeat(_one_hot(bonds[:, 2:], _BOND_VALUES), 2, axis=0)
-    return np.array(sizes, int), _one_hot(atoms, _ATOM_VALUES), bond_features, src, dst
+    bond_features = np.repeat(_one_hot(bonds[:, 2:], BOND_VALUES), 2, axis=0)
+    return np.array(sizes, int), _one_hot(atoms, ATOM_VALUES), bond_features, src, dst
 
 
 def _parse(smiles: str) -> Any:

@@ -18,6 +18,8 @@ from vicinal.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 
+_SDF = ".sdf", ".sd", ".mol"
+
 
 def read_in_pieces(request: Request) -> list[Callable[[], Source]]:
     """Molecules do not depend on each other, so a long file of them is read a run at a time."""
@@ -39,7 +41,7 @@ def read(request: Request) -> Source:
 def _read(request: Request) -> Source | molecules.Unread:
     if request.several:
         return union(request.several, [read(replace(request, data=p)) for p in request.several])
-    if is_path(request.data) and suffix_of(Path(request.data)) in (".sdf", ".sd", ".mol"):
+    if is_path(request.data) and suffix_of(Path(request.data)) in _SDF:
         return sdf.read(Path(request.data).expanduser(), request)
     alone = request.data is None or request.edges is None
     given = request.edges if request.data is None else request.data
@@ -84,6 +86,14 @@ def _read_whole(whole: GraphFile, request: Request) -> Source:
             f"edges. Its own ids are like {whole.nodes['id'].cell(0)!r}."
         )
     return source
+
+
+def files_of(path: Path) -> list[Path]:
+    """What is read for a path: itself, the tables in a folder, or the table beside an SDF file."""
+    if not path.is_dir():
+        return [path, path.with_name(f"{path.name}.csv")] if suffix_of(path) in _SDF else [path]
+    stems = "edges.*", "nodes.*", "*_edges.*", "*_nodes.*", "*_target.*", "*_features.*"
+    return [file for own in (*stems, "*_*.txt", "ind.*", store.MANIFEST) for file in path.glob(own)]
 
 
 def _holds_data(path: Path) -> bool:

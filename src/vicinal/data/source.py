@@ -166,7 +166,7 @@ class Source:
         nodes, edges, graphs: Columns with a cell for each node, arc (in given order) or graph.
             Where edges are the items, they have a cell for each input row instead.
         ends: The two nodes of each of those edges.
-        names: With `ends`, each node's type or graph, if it has one, and its id.
+        names: Each node's type or graph, if it has one, and its id, unless `keys` say them.
         positions: 3D coordinates for each node.
         keys: The columns that identify each input row in the predictions.
         item_of_row: Each input row's item, or -1 if it has none; `problems` then says why.

@@ -49,6 +49,10 @@ class Blended(Model):
     lead: int = 0
     rules: list[float] = field(default_factory=list)
 
+    @property
+    def readers(self) -> list[Model]:
+        return [self, *(own.model for own in self.members if own.view == PLAIN)]
+
     def describe(self) -> dict[str, Any]:
         members = {own.name: f"weight {own.weight:.2f}" for own in self.members if own.weight}
         count = sum(p.numel() for own in self.members for p in own.model.network.parameters())

@@ -11,7 +11,7 @@ from vicinal.api.explaining.regions import Region
 from vicinal.api.explaining.subjects import holds_molecules
 from vicinal.data import cells
 from vicinal.data.encoders import Encoder, Number
-from vicinal.data.encoding import Encoding, _filled
+from vicinal.data.encoding import Encoding, filled_rows
 from vicinal.data.table import Column, Table, to_numpy
 from vicinal.graph.arrays import Array
 
@@ -53,7 +53,7 @@ class Columns(NamedTuple):
             }
             for column, encoder in encoders.items():
                 # A column of one type of node is blank for the others, and must stay so.
-                usable = _filled(whole[column]) if node_type else np.ones(whole.length, bool)
+                usable = filled_rows(whole[column]) if node_type else np.ones(whole.length, bool)
                 if usable[rows].any():
                     found.groups.extend(_groups(region, name, table[column], usable[rows]))
                     table.columns[column] = _with_stand_ins(whole[column], rows, usable, encoder)

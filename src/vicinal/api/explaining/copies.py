@@ -7,8 +7,10 @@ from typing import Any, Literal
 import numpy as np
 
 from vicinal.api.explaining.columns import STAND_INS, Columns
+from vicinal.api.explaining.molecules import fragments, molecule_of
 from vicinal.api.explaining.regions import Region
-from vicinal.data.names import per_node
+from vicinal.data.molecules import SMILES
+from vicinal.data.names import per_node, texts
 from vicinal.data.source import Source
 from vicinal.data.table import Column, Table
 from vicinal.graph import Graph, arrays
@@ -64,6 +66,9 @@ class Copier:
             "graphs": table("graphs", np.arange(count), np.zeros(count, int)),
             "names": names,
         }
+        if part == "nodes" and SMILES in source.graphs.columns:
+            spelt = texts(fragments(molecule_of(region), present))
+            fields["graphs"].columns[SMILES] = Column(SMILES, spelt)
         if source.positions is not None:
             fields["positions"] = source.positions[region.nodes[nodes]]
         if source.level == "node":

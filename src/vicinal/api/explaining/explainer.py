@@ -63,7 +63,7 @@ def explain(
             outputs = probe.intact if exact is None else exact
             outcome = Outcome.of(model.heads, _target_place(model, target), outputs)
             effects = probe.effects(outcome, seed)
-        names = subjects.node_names(source, request, probe.region.nodes)
+        names = subjects.node_names(source, probe.region.nodes)
 
     notes = _notes(model, target, outcome, effects)
     difference = abs(outcome.scores(probe.intact) - outcome.scores(outputs))[0]

@@ -40,11 +40,11 @@ class Effects(NamedTuple):
 
 def is_tied(model: Model) -> bool:
     """Whether the model works only on the graph that it was trained on."""
-    return any(TIED.items() <= methods.find(m.method).exemptions.items() for _, m in model.members)
+    return any(TIED.items() <= methods.find(m.method).exemptions.items() for m in model.readers)
 
 
 def _reach(model: Model) -> int:
-    return max(member.network.blocks or _USUAL_REACH for _, member in model.members)
+    return max(member.network.blocks or _USUAL_REACH for member in model.readers)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Probe:
 
     @cached_property
     def copier(self) -> Copier:
-        encodings = [member.encoding for _, member in self.model.members]
+        encodings = [member.encoding for member in self.model.readers]
         return Copier(self.region, Columns.of(self.region, encodings))
 
     @cached_property

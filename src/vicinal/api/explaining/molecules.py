@@ -7,7 +7,7 @@ import numpy as np
 
 from vicinal.api.explaining import pictures
 from vicinal.api.explaining.regions import Region
-from vicinal.data.molecules import _ATOM_VALUES, _BOND_VALUES
+from vicinal.data.molecules import ATOM_VALUES, BOND_VALUES
 from vicinal.graph.arrays import Array
 
 
@@ -23,6 +23,15 @@ def molecule_of(region: Region) -> Any:
     return Chem.AddHs(molecule) if source.roles["hydrogens"] else molecule
 
 
+def fragments(molecule: Any, present: Array) -> list[str]:
+    """The SMILES of what is left of a molecule, for each row of atoms that are present."""
+    from rdkit import Chem
+
+    # Part of an aromatic ring is a valid fragment only with single and double bonds.
+    Chem.KekulizeIfPossible(molecule := Chem.Mol(molecule), clearAromaticFlags=True)
+    return [Chem.MolFragmentToSmiles(molecule, np.flatnonzero(own).tolist()) for own in present]
+
+
 def _decoded(one_hot: Array, vocabularies: Sequence[Sequence[int]]) -> list[list[int]]:
     """A list for each feature, with 0 for a value that its vocabulary lacks."""
     blocks = np.split(one_hot, np.cumsum([len(own) + 1 for own in vocabularies])[:-1], axis=1)
@@ -36,7 +45,7 @@ def _from_features(region: Region) -> Any:
 
     source, molecule = region.source, Chem.RWMol()
     elements, _, hydrogens, charges, *_ = _decoded(
-        source.nodes["atoms"].values[region.nodes], _ATOM_VALUES
+        source.nodes["atoms"].values[region.nodes], ATOM_VALUES
     )
     for number, count, charge in zip(elements, hydrogens, charges, strict=True):
         atom = Chem.Atom(number)
@@ -44,7 +53,7 @@ def _from_features(region: Region) -> Any:
         atom.SetFormalCharge(charge)
         atom.SetNoImplicit(True)
         molecule.AddAtom(atom)
-    orders = _decoded(source.edges["bonds"].values[region.rows], _BOND_VALUES)[0]
+    orders = _decoded(source.edges["bonds"].values[region.rows], BOND_VALUES)[0]
     for (a, b), order in zip(region.ends.tolist(), orders, strict=True):
         if a < b:
             molecule.AddBond(a, b, Chem.BondType.values[order])

@@ -3,8 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +12,7 @@ from vicinal.data.molecules import AT_ONCE
 from vicinal.data.names import AMBIGUOUS, UNKNOWN, Names, texts
 from vicinal.data.read import read, read_in_pieces
 from vicinal.data.source import Request, Source
-from vicinal.data.store import holds_store
 from vicinal.data.table import to_numpy
-from vicinal.data.tables import is_path
 from vicinal.errors import InputError, listing
 from vicinal.graph.arrays import Array
 
@@ -140,13 +136,10 @@ def spelt(names: Names, nodes: Array) -> list[str]:
     return [f"{kind}:{name}" for kind, name in pairs]
 
 
-def node_names(source: Source, request: Request, nodes: Array) -> list[str]:
+def node_names(source: Source, nodes: Array) -> list[str]:
     """Where a graph's nodes have no ids, as atoms have none, they are numbered from 1."""
     if source.level != "graph":
         return spelt(Names.of(source), nodes)
-    stored = is_path(request.data) and holds_store(Path(request.data).expanduser())
-    if source.roles.get("graph_column") and not stored:
-        # Read for the graph task, tables do not keep their nodes' ids.
-        with without_repeated_warnings():
-            return Names.of(read(replace(request, task="node")))[nodes].ids.to_pylist()
+    if source.names:
+        return source.names[-1].text.take(nodes).to_pylist()
     return [str(number + 1) for number in range(len(nodes))]
