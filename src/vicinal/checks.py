@@ -176,8 +176,8 @@ def seeding(method: Method, task: str) -> None:
 def learns_from_edges(method: Method, task: str) -> None:
     """It learns a small task on which a model without the graph scores a half."""
     if task == "link":
-        auc = _fit(method, task, epochs=60).metrics["test"]["auc"]
-        assert auc >= 0.85, f"The test AUC is {auc}."
+        hits = _fit(method, task, epochs=60).metrics["test"]["hits@10"]
+        assert hits >= 0.7, f"The test hit rate is {hits}, where chance is 0.2."
         return
     if task == "rating":
         explained = _fit(method, task, epochs=80).metrics["test"]["r2"]

@@ -196,7 +196,7 @@ def test_sampled_training_learns(method):
     model = quick_fit(
         edges=SHOPPING, task="link", method=method, batching="sampled", batch_size=400, epochs=30
     )
-    assert model.metrics["batching"] == "sampled" and model.metrics["test"]["auc"] > 0.75
+    assert model.metrics["batching"] == "sampled" and model.metrics["test"]["hits@10"] > 0.6
 
 
 @pytest.mark.parametrize("method", [m.name for m in methods.catalogue() if "link" in m.tasks])

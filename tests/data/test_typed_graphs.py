@@ -91,6 +91,8 @@ def test_one_table_of_accounts_stays_one_set_of_ids():
 
 @pytest.mark.parametrize("method", ["rgcn", "han", "cln", "sage"])
 def test_a_file_for_each_type(cli, files, method):
+    # A meta-path passes over the authors' features, so HAN needs ids to tell the papers apart.
+    ids = ["--set", "ids=all"] * (method == "han")
     printed = cli(
         "train",
         *FILES,
@@ -99,6 +101,7 @@ def test_a_file_for_each_type(cli, files, method):
         "--no-baselines",
         "--set",
         "epochs=60",
+        *ids,
     )
     assert "paper age" in printed.err and "author age" in printed.err
     model, table = vicinal.load("run"), read_csv("run/predictions.csv")

@@ -48,5 +48,6 @@ METHOD = Method(
         Recipe("cora", None, _NO_FIGURE, {}, seeds=3),
         Recipe("flixster", None, _NO_FIGURE, {}, "public:0.05", "rmse", seeds=1),
     ),
-    exemptions=dict.fromkeys(("relabelling", "batching", "blocks", "few_edges"), _NO_NETWORK),
+    exemptions=dict.fromkeys(("relabelling", "batching", "blocks", "few_edges"), _NO_NETWORK)
+    | {"seeding:graph": "A kernel that draws nothing solves the check alone."},
 )

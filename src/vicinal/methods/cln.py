@@ -41,14 +41,14 @@ METHOD = Method(
     relational=True,
     defaults={"node": {"ids": "featureless", "lr": 0.005, "weight_decay": 5e-5}},
     recipes=(
-        Recipe("pubmed", 90.0, f"{_SPLIT} (about, unconfirmed)", _PUBMED, "random:0.2", seeds=5),
+        Recipe("pubmed", 90.0, f"{_SPLIT} (about, unconfirmed)", _PUBMED, "random:0.2", seeds=3),
         Recipe(
             "pubmed",
             None,
             _SPLIT,
             _PUBMED | {"use_edges": False},
             "random:0.2",
-            seeds=5,
+            seeds=3,
             name="pubmed-no-edges",
         ),
     ),

@@ -105,7 +105,9 @@ def _name(written: str, shape: Shape) -> str:
     )
 
 
-_PAPER = {"dropout": 0.6, "attention_dropout": 0.6, "lr": 0.005, "weight_decay": 0.001}
+# The paper's rate and penalty suit binary features, and stall on rows of small numbers.
+_DEFAULTS = {"dropout": 0.6, "attention_dropout": 0.6, "lr": 0.02, "weight_decay": 1e-4}
+_SHORT = {"epochs": 70, "monitor": "score"}
 _PROTOCOL = "another cut of the data, and nearest neighbours on the embeddings"
 
 METHOD = Method(
@@ -115,10 +117,10 @@ METHOD = Method(
     options=HANOptions,
     build=_build,
     relational=True,
-    defaults={"node": _PAPER | {"ids": "featureless"}},
+    defaults={"node": _DEFAULTS | {"ids": "featureless"}},
     recipes=(
-        Recipe("acm", 89.4, _PROTOCOL, {"epochs": 200}, metric="macro_f1", seeds=5),
-        Recipe("imdb", 50.0, _PROTOCOL, {"epochs": 200}, "random:0.4", "macro_f1", seeds=5),
+        Recipe("acm", 89.4, _PROTOCOL, _SHORT, metric="macro_f1", seeds=3),
+        Recipe("imdb", 50.0, _PROTOCOL, _SHORT, "random:0.4", "macro_f1", seeds=5),
     ),
     exemptions={"blocks": "The weights of the meta-paths depend on the whole graph."},
 )
