@@ -83,6 +83,16 @@ def test_they_serve_a_graph_that_has_grown_and_no_other(model, caplog):
         assert model.predict(nodes=nodes, edges=edges)["y_prob_1"].between(0.1, 0.9).mean() > 0.9
 
 
+def test_the_model_file_holds_no_ids():
+    def named(own):
+        return "customer-" + own.astype(str)
+
+    auto(nodes=SHOWN.assign(id=named(SHOWN["id"])), edges=named(EDGES), target="y", epochs=3).save(
+        "m.vicinal"
+    )
+    assert b"customer-" not in Path("m.vicinal").read_bytes()
+
+
 def test_no_node_sees_its_own_label():
     graph, rng = random_graph(40, 120), np.random.default_rng(0)
     names, y = (

@@ -122,6 +122,15 @@ def test_a_released_model_file_still_predicts_the_same(version, cli):
         pd.testing.assert_frame_equal(pd.read_csv("now.csv"), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("task", ["link", "rating"])
+def test_a_released_model_of_pairs_still_recommends_the_same(task, cli):
+    stem = Path(__file__).parent / "fixtures" / f"{task}-format-3"
+    cli("recommend", stem.with_suffix(".vicinal"), "--top=1", "--out=now.csv")
+    pd.testing.assert_frame_equal(
+        pd.read_csv("now.csv"), pd.read_csv(stem.with_suffix(".csv")), atol=1e-5
+    )
+
+
 def test_the_catalogue(cli):
     listed = {entry["name"]: entry["tasks"] for entry in json.loads(cli("methods", "--json").out)}
     assert {"gcn", "sage", "gat", "gin", "mlp"} <= set(listed)

@@ -110,7 +110,7 @@ class LinkExperiment(Experiment):
         return Encoding.fit(seen, self.request, labelled, everyone, **needs)
 
     def _description(self, encoding: Encoding, split: LinkSplit) -> dict[str, Any]:
-        described = describe(self._whole, encoding, None) | {"task": "link"}
+        described: dict[str, Any] = describe(self._whole, encoding, None) | {"task": "link"}
         described.pop("edge columns", None)
         if not self.table.source.roles.get("edge_type"):
             described["structure"].pop("edge_type")

@@ -253,7 +253,7 @@ class RatingModel(PairModel):
         assert encoding.ids is not None
         x, ids = (
             replace(encoding, ids=None).inputs(table.nodes).x,
-            encoding.ids.places_of(table.names),
+            table.names.places_among(encoding.ids),
         )
         return Rated(table.users, table.links[rows], ratings[rows], table.source.graph, x, ids)
 

@@ -53,7 +53,7 @@ class RatingExperiment(Experiment):
         everyone = Split(np.arange(nodes.nodes.length), np.arange(0), np.arange(0))
         encoding = Encoding.fit(nodes, self.request, NO_LABELS, everyone, use_edges=False)
         known = table.names[np.flatnonzero(table.rated(split.train) | table.has_sides)]
-        return replace(encoding, targets=self.labelled.targets, degree=False, ids=known)
+        return replace(encoding, targets=self.labelled.targets, degree=False, ids=known.hashes)
 
     def _description(self, encoding: Encoding, split: Split) -> dict[str, Any]:
         side_edges = self.source.graph.num_edges // 2
@@ -68,7 +68,7 @@ class RatingExperiment(Experiment):
     def _scale(self, encoding: Encoding, split: Split) -> Scale:
         table, ratings = self.table, self.ratings[split.train]
         assert encoding.ids is not None
-        users = int(np.count_nonzero(encoding.ids.types == table.names.types[0]))
+        users = int(np.count_nonzero(table.names.places_among(encoding.ids)[: table.users] >= 0))
         spread = float(ratings.mean()), float(ratings.std()) or 1.0
         graphs = (bool(own.any()) for own in np.split(table.has_sides, [table.users]))
         return Scale(levels_of(ratings), *spread, users, len(encoding.ids) - users, *graphs)

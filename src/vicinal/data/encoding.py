@@ -110,7 +110,7 @@ class Encoding:
         normalise_rows: Whether each node's features are scaled to sum to 1.
         positions: Whether 3D coordinates follow the features.
         relations: For a method that takes each arc's relation in place of edge features.
-        ids: The nodes that have a one-hot column of their own, after all other features.
+        ids: The hashes of the nodes that have a one-hot column of their own, after all other features.
     """
 
     level: str
@@ -123,7 +123,7 @@ class Encoding:
     normalise_rows: bool
     positions: bool
     relations: Relations | None = None
-    ids: Names | None = None
+    ids: Array | None = None
 
     @classmethod
     def fit(
@@ -212,7 +212,7 @@ class Encoding:
         if self.normalise_rows:
             x = joined(unit_rows(piece.values, 1) for piece in Column("", x).pieces())
         if self.ids is not None:
-            slots = self.ids.places_of(Names.of(source))
+            slots = Names.of(source).places_among(self.ids)
             x = side_by_side(
                 [x, indicators(np.arange(len(slots)), slots, (len(slots), len(self.ids)))]
             )
@@ -296,7 +296,7 @@ class Encoding:
         return saved | {"targets": [{"kind": t.kind, **asdict(t)} for t in self.targets]}
 
     def to_arrays(self) -> dict[str, Array]:
-        return {} if self.ids is None else self.ids.to_arrays("ids.")
+        return {} if self.ids is None else {"ids": self.ids}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], kept: dict[str, Array]) -> "Encoding":
@@ -305,7 +305,7 @@ class Encoding:
         }
         targets = [from_record(TARGETS, record) for record in saved["targets"]]
         schemas["relations"] = saved.get("relations") and Relations(**saved["relations"])
-        schemas["ids"] = Names.from_arrays(kept, "ids.") if "ids.types" in kept else None
+        schemas["ids"] = kept.get("ids")
         return cls(**{**saved, **schemas, "targets": targets})
 
 
@@ -327,7 +327,7 @@ def filled_rows(column: Column) -> Array:
     return column.filled if column.is_scalar else to_numpy(column.values.is_valid())
 
 
-def _with_ids(source: Source, nodes: Schema, featureless: Array, ids: str) -> Names | None:
+def _with_ids(source: Source, nodes: Schema, featureless: Array, ids: str) -> Array | None:
     """A node with no edge would learn nothing from its own vector, so it gets none."""
     if ids == "none" or source.level != "node":
         return None
@@ -336,7 +336,7 @@ def _with_ids(source: Source, nodes: Schema, featureless: Array, ids: str) -> Na
     linked[source.graph.indices] = True
     everyone = ids == "all" or (ids == "auto" and width < _LEAST_TELLING_WIDTH)
     chosen = np.flatnonzero(linked & (featureless | everyone))
-    return Names.of(source)[chosen] if len(chosen) else None
+    return Names.of(source)[chosen].hashes if len(chosen) else None
 
 
 def named_columns(names: list[str], source: Source) -> list[Column]:

@@ -1,7 +1,8 @@
 """The labels that a model was trained with, as inputs for their neighbours."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,12 +36,12 @@ class KnownLabels:
     """They hold for the graph that they came from, even if it has changed, and for no other.
 
     Attributes:
-        targets: A row for each of the `names`, with a column for each output; NaN if unknown.
+        targets: A row for each of the nodes' `hashes`, with a column for each output; NaN if unknown.
         witnesses, stride, signature: A sample of the arcs, and a number for each node's features,
             which tell this graph from another that uses the same ids.
     """
 
-    names: Names
+    hashes: Array
     targets: Array
     witnesses: Array
     stride: int
@@ -50,11 +51,11 @@ class KnownLabels:
     def of(cls, names: Names, graph: Graph, x: Features, targets: Array) -> "KnownLabels":
         stride = graph.num_edges // _MOST_WITNESSES + 1
         witnesses = np.unique(_arc_keys(graph, np.arange(len(names)), stride))
-        return cls(names, targets.astype(np.float32), witnesses, stride, _signature(x))
+        return cls(names.hashes, targets.astype(np.float32), witnesses, stride, _signature(x))
 
     def places(self, names: Names, graph: Graph, x: Features) -> Array:
         """Each node's row of `targets`, or -1."""
-        places = self.names.places_of(names)
+        places = names.places_among(self.hashes)
         arcs = _arc_keys(graph, places, self.stride)
         now, before = _signature(x)[places >= 0], self.signature[places[places >= 0]]
         varies = len(now) > 2 and now.std() > 0 and before.std() > 0
@@ -99,15 +100,8 @@ class KnownLabels:
         return np.hstack(parts, dtype=np.float32)
 
     def to_arrays(self) -> dict[str, Array]:
-        own = {
-            name: np.asarray(getattr(self, name)) for name in ("witnesses", "stride", "signature")
-        }
-        own["values"] = self.targets
-        return self.names.to_arrays("known.") | {
-            f"known.{name}": values for name, values in own.items()
-        }
+        return {f"known.{name}": np.asarray(values) for name, values in vars(self).items()}
 
     @classmethod
-    def from_arrays(cls, saved: dict[str, Array]) -> "KnownLabels":
-        rest = saved["known.witnesses"], int(saved["known.stride"]), saved["known.signature"]
-        return cls(Names.from_arrays(saved, "known."), saved["known.values"], *rest)
+    def from_arrays(cls, saved: dict[str, Any]) -> "KnownLabels":
+        return cls(**{own.name: saved[f"known.{own.name}"] for own in fields(cls)})

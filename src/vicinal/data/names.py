@@ -75,8 +75,16 @@ class Names:
             return found
         return np.where(np.append(self._shared, False)[found], AMBIGUOUS, found)
 
-    def places_of(self, others: "Names") -> Array:
-        return self.find(others.ids, others.type_cells)
+    @cached_property
+    def hashes(self) -> Array:
+        """A number for each node, by which a model knows it without holding its id."""
+        from pandas.util import hash_array
+
+        return hash_array(to_numpy(self._keys), categorize=False).view(np.int64)
+
+    def places_among(self, hashes: Array) -> Array:
+        """Where each node stands among these, or -1."""
+        return positions(pa.array(self.hashes), pa.array(hashes))
 
     def to_arrays(self, prefix: str) -> dict[str, Array]:
         """As arrays, since a model file's JSON holds at most 100 MB."""

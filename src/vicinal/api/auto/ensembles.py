@@ -10,6 +10,7 @@ from torch import Tensor
 from vicinal.api.auto.views import PLAIN, Views
 from vicinal.api.model import Model
 from vicinal.api.pair_models import Kept, LinkModel, PairModel, RatingModel
+from vicinal.data.encoding import Encoding
 from vicinal.data.known_labels import KnownLabels
 from vicinal.data.link_table import LinkTable
 from vicinal.data.rating_table import RatingTable
@@ -21,6 +22,10 @@ from vicinal.tasks.scorers import AdamicAdar, Additive, Blend, Embedded, Mapped,
 from vicinal.training.runtime import Machine
 
 _FEW_SHARED = 0.05
+
+
+def _alike(a: Encoding, b: Encoding) -> bool:
+    return a.ids is None and b.ids is None and a == b
 
 
 class Member(NamedTuple):
@@ -94,7 +99,7 @@ class Ensemble(Blended):
 
         def run(member: Member) -> Tensor:
             member.model.network.to(machine.device).eval()
-            same = member.view == PLAIN and member.model.encoding == self.encoding
+            same = member.view == PLAIN and _alike(member.model.encoding, self.encoding)
             return member.model._run(
                 views[member.view], machine, embed, views.inputs if same else None
             )
@@ -111,7 +116,7 @@ class Ensemble(Blended):
 
     def restore(self, saved: dict[str, Any], arrays: dict[str, Array]) -> None:
         self.directions = arrays["directions"]
-        self.known = KnownLabels.from_arrays(arrays) if "known.values" in arrays else None
+        self.known = KnownLabels.from_arrays(arrays) if "known.targets" in arrays else None
 
 
 @dataclass(eq=False, repr=False)

@@ -79,7 +79,7 @@ class ItemSearch(Search):
     def _homophily(self) -> float | None:
         """The correlation of the first output columns across edges between training nodes."""
         graph, y = self.inputs.graph, self._targets(self.trial.split.train)[:, :_MOST_LABEL_COLUMNS]
-        known = ~np.isnan(y).any(axis=1)
+        known: Array = ~np.isnan(y.sum(axis=1))
         arcs = np.flatnonzero(
             known[graph.indices] & known[graph.targets] & (graph.indices != graph.targets)
         )
@@ -162,11 +162,8 @@ class ItemSearch(Search):
         # The best network gives the embeddings, whatever its weight.
         networks = [own for own in finished if own.candidate.raced] or finished[:1]
         lead = min(networks, key=self.validation_loss)
-        kept = [
-            (own, *pair)
-            for own, *pair in zip(finished, weights, elsewhere, strict=True)
-            if any(pair) or own is lead
-        ]
+        weighed = zip(finished, weights.tolist(), elsewhere.tolist(), strict=True)
+        kept = [(own, a, b) for own, a, b in weighed if a or b or own is lead]
         results = [entry.trained for entry, *_ in kept]
 
         def blended() -> torch.Tensor:
@@ -202,9 +199,7 @@ class ItemSearch(Search):
                 f"After scoring, the blend was trained again on all {len(every):,} labels."
             )
         model.members = [
-            Member(
-                entry.candidate.name, entry.candidate.view, float(weight), float(other), own.model
-            )
+            Member(entry.candidate.name, entry.candidate.view, weight, other, own.model)
             for (entry, weight, other), own in zip(kept, results, strict=True)
         ]
         model.lead = next(place for place, (entry, *_) in enumerate(kept) if entry is lead)

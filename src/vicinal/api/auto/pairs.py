@@ -64,18 +64,16 @@ class LinkSearch(_PairSearch):
     def blend(self, finished: list[Entry]) -> Trained:
         experiment, trial, table = self.experiment, self.trial, self.experiment.table
         split, machine, model = trial.split, trial.machine, self.ensemble(LinkEnsemble, finished)
-        first = finished[0].trained.model
-        seen = table.links[split.visible]
-        scorers = [own.trained.model.scorer(own.trained.model.kept, machine) for own in finished]
+        members, seen = [own.model for own in model.members], table.links[split.visible]
+        scorers = [own.scorer(own.kept, machine) for own in members]
         weights = self._fitted([*scorers, *link_rules(seen, table.forms, table.directed)[:-1]])
         kept = self.weigh(model, finished, weights[: len(finished)], weights[len(finished) :])
         shared, popular, _ = model.rules
         self.why.append(
             f"Shared neighbours add to the score with weight {shared:.2f}, and popularity with {popular:.2f}."
         )
-        model.kept = first.kept._replace(
-            z=torch.cat([own.trained.model.kept.z for own in kept], dim=1)
-        )
+        z = torch.cat([own.model.kept.z for own in model.members], dim=1)
+        model.kept = members[0].kept._replace(z=z)
         scorer = model.scorer(model.kept, machine)
         model.metrics, tested = (
             experiment.link_scores(scorer, split, trial.seed),

@@ -139,7 +139,7 @@ class Search:
 
     def _trial(self, candidate: Candidate, **changes: Any) -> Trial:
         label = "auto-" + re.sub(r"\W+", "-", candidate.name)
-        own = {
+        own: dict[str, Any] = {
             "method": methods.find(candidate.method),
             "settings": self._settings(candidate),
             "label": label,
