@@ -1,7 +1,7 @@
 """What an expert would try on a node task: auto_grid.py NAME SEED prints each one's outside score.
 
 The grid is GCN, GraphSAGE and no graph, at two widths and two strengths of regularisation. It
-uses sparse features, a cached CSR adjacency, fused Adam and early stopping.
+uses sparse features where under 2% are set, a cached CSR adjacency, fused Adam and early stopping.
 """
 
 import itertools
@@ -77,6 +77,7 @@ def main(name, seed):
         x = torch.sparse_csr_tensor(
             features.indptr, features.indices, features.data, features.shape
         )
+        x = x.to_dense() if features.nnz > 0.02 * x.numel() else x
     else:
         features = (features - features.mean(0)) / features.std(0)
         x = torch.tensor(features, dtype=torch.float32)

@@ -36,10 +36,10 @@ def test_cross_validation(X):
 
 
 def test_grid_search_reaches_the_options_of_a_method():
-    grid = [{"method": ["gcn"], "layers": [1]}, {"hidden": [4]}]
+    grid = [{"method": ["gcn"], "layers": [1]}, {"effort": ["quick"]}]
     search = GridSearchCV(GraphClassifier(epochs=2), grid, cv=2, error_score="raise")
     best = search.fit(pd.Series(SMILES, index=range(5, 29)), KINDS).best_estimator_
-    assert search.best_params_ in ({"method": "gcn", "layers": 1}, {"hidden": 4})
+    assert search.best_params_ in ({"method": "gcn", "layers": 1}, {"effort": "quick"})
     fitted = {"method": best.model_.method, **best.model_.describe()["options"]}
     assert search.best_params_.items() <= fitted.items()
 

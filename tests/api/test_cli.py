@@ -24,7 +24,7 @@ def test_the_main_job(cli):
     assert list(predictions)[:2] + list(predictions)[-1:] == ["account", "plan_pred", "note"]
     assert cli("predict", "run/model.vicinal", *data).out == Path("run/predictions.csv").read_text()
     assert 0 < json.loads(cli("evaluate", "run", *data, "--json").out)["accuracy"] <= 1
-    assert read_csv(io.StringIO(cli("embed", "run", *data).out)).shape == (900, 130)
+    assert read_csv(io.StringIO(cli("embed", "run", *data).out)).shape == (900, 66)
     assert "number, with blanks" in cli("inspect", *data).out
     assert "3 classes" in cli("inspect", "run/model.vicinal").out
 
@@ -110,7 +110,7 @@ def test_tables_are_written_in_the_form_that_their_name_asks_for(name):
     pd.testing.assert_frame_equal(back, table)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_released_model_file_still_predicts_the_same(version, cli):
     fixtures = Path(__file__).parent / "fixtures"
     for stem, data in (

@@ -46,7 +46,10 @@ def marked(count=500, seed=0):
     ids = np.char.add("n", np.arange(count).astype(str))
     nodes = {"id": ids, "mark": np.where(mark, "red", "grey"), "income": income}
     nodes |= {"age": rng.normal(40, 9, count), "town": rng.choice(["Ayr", "Ely", "Rye"], count)}
-    nodes |= {"exposed": np.where(exposed, "yes", "no"), "spend": 100 * income}
+    nodes |= {
+        "exposed": np.where(exposed, "yes", "no"),
+        "spend": 100 * income + 5 * np.sin(1e3 * income),
+    }
     edges = pd.DataFrame(ids[ends], columns=["source", "target"])
     return {"nodes": pd.DataFrame(nodes), "edges": edges}
 

@@ -92,7 +92,9 @@ def test_mixed_targets_with_blanks():
     nodes = pd.DataFrame({"id": range(500), "a": a, "b": b})
     for name, values in targets.items():
         nodes[name] = pd.Series(values).where(rng.random(500) > 0.3)
-    model = quick_fit(nodes=nodes, target=list(targets), method="mlp", epochs=100, input_dropout=0)
+    model = quick_fit(
+        nodes=nodes, target=list(targets), method="mlp", feature="a", epochs=100, input_dropout=0
+    )
     table = model.predictions
     assert np.abs(table["price_pred"] - targets["price"]).mean() < 2e3
     for name in ("high", "band", "tags"):
@@ -169,7 +171,7 @@ def test_ctrl_c_leaves_the_best_model_so_far(example, cli, monkeypatch):
         return validate(self, net)
 
     monkeypatch.setattr(Supervised, "validate", interrupted)
-    cli("train", ".", "--target", "plan", status=130)
+    cli("train", ".", "--target", "plan", "--method=sage", status=130)
     assert json.loads(Path("run/metrics.json").read_text())["interrupted"]
     assert vicinal.load("run").predict(**FILES).equals(expected)
 
@@ -179,7 +181,7 @@ def test_early_stopping_restores_the_best_epoch():
         def __init__(self):
             self.script, self.weights = iter([3, 1, 2, 2, 0]), []
 
-        def losses(self, net, rng):
+        def losses(self, net, rng, done):
             yield net.last.weight.sum(), 1
 
         def validate(self, net):
@@ -215,6 +217,7 @@ def test_metrics_equal_scikit_learns():
         {
             "accuracy": reference.accuracy_score(classes, p.argmax(1)),
             "macro_f1": reference.f1_score(classes, p.argmax(1), average="macro"),
+            "balanced_accuracy": reference.balanced_accuracy_score(classes, p.argmax(1)),
         }
     )
     assert metrics.of_labels(y, p) == pytest.approx(
@@ -237,7 +240,7 @@ def test_damaged_and_newer_model_files(example):
         (b"", "damaged"),
         (content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
         (content.replace(b"freelance", b"freelancf"), "checksum"),
-        (content.replace(b'format\\": 2', b'format\\": 9'), "newer version"),
+        (content.replace(b'format\\": 3', b'format\\": 9'), "newer version"),
         (safetensors.torch.save({"w": torch.ones(1)}), "another kind"),
     ):
         Path("bad.vicinal").write_bytes(damaged)

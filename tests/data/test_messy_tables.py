@@ -132,7 +132,7 @@ def test_a_list_of_molecules_keeps_its_first(text):
 
 def test_a_column_named_like_a_molecule_is_still_a_header():
     source = read(Request(data=write("t.csv", "mol,C\nCCO,1\nCCN,2\n")))
-    assert list(source.graphs.columns) == ["C"]
+    assert list(source.graphs.columns) == ["C", "(smiles)"]
 
 
 @pytest.mark.parametrize(

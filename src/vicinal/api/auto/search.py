@@ -143,8 +143,10 @@ class Search:
             "method": methods.find(candidate.method),
             "settings": self._settings(candidate),
             "label": label,
+            "announce": False,
+            "ship": False,
         }
-        return replace(self.trial, **own | {"announce": False, "ship": False} | changes)
+        return replace(self.trial, **own | changes)
 
     def _advance(self, candidate: Candidate, folder: Path | None, pause: int = 0) -> Entry:
         first = self.trial.announce and not self.entries
