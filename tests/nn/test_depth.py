@@ -103,7 +103,7 @@ def test_every_convolution_has_every_connection(name, options):
     from vicinal.graph import Inputs
     from vicinal.training.inference import Chunks
 
-    own = {"variant": "power"} if name == "dcnn" else {}
+    own = {"variant": "power"} if name == "dcnn" else {"adversarial": 0} if name == "arga" else {}
     net, x = (
         vicinal.build(name, 4, 3, hidden=8, layers=3, **options, **own).eval(),
         torch.randn(12, 4),

@@ -27,7 +27,12 @@ def test_train_says_how_it_batches_and_respects_the_memory_limit(cli):
         ("full", "8GiB", "the full batch"),
         ("sampled", "8MiB", "there is room for"),
     ):
-        assert words in cli("train", ".", "--target", "plan", "--memory", limit, "--out", kind).err
+        assert (
+            words
+            in cli(
+                "train", ".", "--target", "plan", "--memory", limit, "--out", kind, "--effort=quick"
+            ).err
+        )
         metrics = json.loads(Path(kind, "metrics.json").read_text())
         assert metrics["batching"] == kind
         scores[kind] = metrics["test"]["accuracy"]

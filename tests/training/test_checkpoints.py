@@ -61,6 +61,8 @@ def test_after_a_full_disk_resume_gives_the_unbroken_model(writes, settings, mon
 def test_only_the_same_job_is_resumed_and_none_is_lost_unasked(cli):
     on_a_disk_that_fills(2, ".", target="plan", out="run", epochs=4)
     command = "train", ".", "--target", "plan", "--set", "epochs=4"
+    assert "checkpoints of sage" in cli(*command, "--resume", status=2).err
+    command += ("--method=sage",)
     assert "Pass --resume" in cli(*command, "--out", "run", status=2).err
     assert "hidden (was 128)" in cli(*command, "--resume", "--set", "hidden=8", status=2).err
     nodes = read_csv("nodes.csv")

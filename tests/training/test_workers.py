@@ -20,7 +20,8 @@ from vicinal import InputError
 from vicinal.data import molecules
 from vicinal.data.example import write_example
 
-TRAIN = ["-m", "vicinal", "train", ".", "--target", "plan", "--no-baselines", "--out", "run"]
+DEFAULT = ["-m", "vicinal", "train", ".", "--target", "plan"]
+TRAIN = [*DEFAULT, "--method=sage", "--no-baselines", "--out", "run"]
 ENDLESS = ["--set", "epochs=100000", "--set", "patience=100000"]
 
 
@@ -69,9 +70,9 @@ molecules = {"smiles": ["C" * n + "O" for n in range(1, 12)], "a": rng.random(11
 molecules["b"] = np.where(rng.random(11) < 0.5, np.nan, rng.random(11))
 plain = dict(epochs=1, dropout=0, input_dropout=0, baselines=False, progress=False)
 for data, own in (
-    ("store", dict(batching="sampled", fanout=3, batch_size=101)),
-    (molecules, dict(target=["a", "b"], norm="none", head_dropout=0, batch_size=3)),
-    (molecules, dict(target="a", norm="none", head_dropout=0, batch_size=1)),
+    ("store", dict(method="sage", batching="sampled", fanout=3, batch_size=101)),
+    (molecules, dict(method="gin", target=["a", "b"], norm="none", head_dropout=0, batch_size=3)),
+    (molecules, dict(method="gin", target="a", norm="none", head_dropout=0, batch_size=1)),
 ):
     runs = []
     for workers in (None, 1):
@@ -119,7 +120,7 @@ def test_bad_input_is_the_same_error_with_workers():
 
 def test_torchrun_starts_a_team_that_writes_one_run():
     launch = ["-m", "torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
-    process = started(*launch, "--master-port", free_port(), *TRAIN, "--set", "epochs=3")
+    process = started(*launch, "--master-port", free_port(), *DEFAULT, "--set", "epochs=3")
     out, err = process.communicate(timeout=200)
     assert process.returncode == 0, err
     assert out.count("Predictions:") == err.count("the workers share each batch") == 1

@@ -22,7 +22,7 @@ from vicinal.files import PathLike
 from vicinal.memory import Size
 from vicinal.methods.registry import Settings
 from vicinal.sampling.base import key_from
-from vicinal.training.checkpoints import remove_checkpoints
+from vicinal.training.checkpoints import remove_checkpoints, require_own
 from vicinal.training.runtime import using_machine
 
 log = logging.getLogger(__name__)
@@ -91,8 +91,12 @@ def fit(
             log.info("There is no --target, so the model learns node embeddings from the graph.")
         chosen = chosen or methods.find("auto" if supervised else "sage")
         split = experiment.split(seed)
-        if folder and not resume:
-            machine.team.lead(lambda: remove_checkpoints(folder))
+        if folder:
+            machine.team.lead(
+                partial(require_own, folder, chosen.name)
+                if resume
+                else partial(remove_checkpoints, folder)
+            )
         trial = Trial(chosen, settings, split, seed, machine, progress, True, folder)
         trained = auto.train(experiment, trial)
         model, history = trained.model, trained.history

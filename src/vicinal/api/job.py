@@ -183,7 +183,10 @@ class Job:
             team.require_agreement(identity := self._identity(batching))
             if trial.checkpoints:
                 checkpoint = Checkpoint(trial.checkpoints, trial.name, identity, team)
-        with progress_bar(trial.name, schedule.epochs, trial.progress and team.leads) as on_epoch:
+        watched = "training" if schedule.monitor == "none" else "validation"
+        with progress_bar(
+            trial.name, schedule.epochs, trial.progress and team.leads, watched
+        ) as on_epoch:
             return train(
                 network, objective, schedule, self.seed, on_epoch, team, checkpoint, trial.pause
             )

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from vicinal import model_file
-from vicinal.errors import InputError
+from vicinal.errors import InputError, listing
 from vicinal.files import remove_drafts
 from vicinal.nn import Network
 from vicinal.training.adam import Adam
@@ -62,6 +62,16 @@ def checkpoints_in(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"[!.]*{_SUFFIX}"))
 
 
+def require_own(folder: Path, method: str) -> None:
+    """Resuming with another method would start afresh, and then discard the unfinished run."""
+    names = [path.stem for path in checkpoints_in(folder)]
+    if names and not any(name == method or name.startswith(f"{method}-") for name in names):
+        raise InputError(
+            f"The run in {folder} was not begun with {method}: it has checkpoints of {listing(names)}. "
+            "Repeat its --method, or start afresh with --overwrite."
+        )
+
+
 def remove_checkpoints(folder: Path) -> None:
     remove_drafts(folder / f"*{_SUFFIX}")
     for path in checkpoints_in(folder):
@@ -83,7 +93,7 @@ class Checkpoint:
         if found is None:
             return
         job = found[0]["job"]
-        if differing := [name for name in self.job if job.get(name) != self.job[name]]:
+        if differing := [name for name, own in self.job.items() if job.get(name, own) != own]:
             was = ", ".join(
                 name if name == "data" else f"{name} (was {job.get(name)})" for name in differing
             )

@@ -112,7 +112,9 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(name: str, epochs: int, shown: bool) -> Iterator[Callable[[History], None]]:
+def progress_bar(
+    name: str, epochs: int, shown: bool, watched: str = "validation"
+) -> Iterator[Callable[[History], None]]:
     """A bar on standard error or, where that is not a terminal, a log line every few seconds."""
     if not shown:
         yield lambda history: None
@@ -129,7 +131,7 @@ def progress_bar(name: str, epochs: int, shown: bool) -> Iterator[Callable[[Hist
         def update(history: History) -> None:
             nonlocal last_line
             epoch = len(history.validation)
-            status = f"validation loss {history.validation[-1].loss:.4f}, best at epoch {history.best_epoch}"
+            status = f"{watched} loss {history.validation[-1].loss:.4f}, best at epoch {history.best_epoch}"
             bar.update(task, completed=epoch, description=status)
             if not live and (epoch == 1 or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES):
                 log.info(f"{name}: epoch {epoch}/{epochs}, {status}")

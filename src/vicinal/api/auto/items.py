@@ -45,12 +45,13 @@ class ItemSearch(Search):
     def _profile(self) -> Profile:
         source, split, (graph, x, _) = self.experiment.source, self.trial.split, self.inputs
         # Every worker must come to the same portfolio.
-        room = min(self.trial.machine.team.gather(memory.limit))
+        room = min(self.trial.machine.team.gather(memory.room))
         large = (
             graph.num_nodes > min(_MOST_NODES, room / _NODE_BYTES) or graph.num_edges > _MOST_ARCS
         )
         if source.level == "graph":
             large = source.items.length > _MOST_GRAPHS or graph.num_nodes > room / _NODE_BYTES * 4
+        large |= self.schedule.batching == "sampled" or "fanout" in self.given
         derived = not (large or self.schedule.inductive)
         typed = source.roles.get("node_type") or source.roles.get("edge_type")
         others = source.edges.without(source.edges.get(source.roles.get("edge_type")))

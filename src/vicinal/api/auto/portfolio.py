@@ -68,7 +68,7 @@ class Profile(NamedTuple):
         said = []
         if self.large:
             said.append(
-                "The data is large, so only networks that train on mini-batches were tried."
+                "Only networks that can train on mini-batches were tried, for the data's size."
             )
         if self.molecules and self.derived:
             said.append(
