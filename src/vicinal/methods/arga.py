@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import Any
 
 from vicinal.methods import Method, gae
 from vicinal.options import option
@@ -12,6 +13,13 @@ class ARGAOptions(gae.GAEOptions):
     )
 
 
+_REGULARISED: dict[str, Any] = {
+    "dimension": 32,
+    "loss": "uniform",
+    "input_dropout": 0.5,
+    "weight_decay": 0.001,
+}
+
 METHOD = Method(
     name="arga",
     summary="An autoencoder whose embeddings a discriminator must not tell from Gaussian noise",
@@ -20,9 +28,7 @@ METHOD = Method(
     build=lambda shape, own: gae.autoencoder(shape, own, own.variational, own.adversarial),
     defaults={"link": gae.DEFAULTS},
     recipes=(
-        gae.on_cora(92.4, dimension=32, input_dropout=0.3),
-        gae.on_cora(
-            92.4, "cora-arvga", " (unconfirmed)", dimension=32, input_dropout=0.3, variational=True
-        ),
+        gae.on_cora(92.4, **_REGULARISED),
+        gae.on_cora(92.4, "cora-arvga", " (unconfirmed)", **_REGULARISED, variational=True),
     ),
 )

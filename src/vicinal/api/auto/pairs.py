@@ -57,9 +57,15 @@ class LinkSearch(_PairSearch):
     def candidates(self) -> list[Candidate]:
         table = self.experiment.table
         large = table.links.nodes > _MOST_NODES or len(table.links) > _MOST_LINKS
-        relations = len(table.relations) > 1
+        relations, nodes = len(table.relations) > 1, table.source.nodes
         self.why += ["The graph is large, so fewer networks were tried."] * large
-        return list(for_links(relations, len(table.source.nodes.columns) > 1, large))
+        return list(
+            for_links(
+                relations,
+                bool(nodes.without(nodes.get(table.source.roles.get("node_type"))).columns),
+                large,
+            )
+        )
 
     def blend(self, finished: list[Entry]) -> Trained:
         experiment, trial, table = self.experiment, self.trial, self.experiment.table

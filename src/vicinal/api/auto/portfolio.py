@@ -188,7 +188,8 @@ def _for_graphs(data: Profile) -> Iterator[Candidate]:
 
 def for_links(relations: bool, features: bool, large: bool) -> Iterator[Candidate]:
     pace = {} if large else {"patience": 20, "epochs": 200, "lr": 0.02}
-    yield Candidate("gae", "gae", pace | {"hidden": 64}, QUICK, raced=True)
+    firm = {"input_dropout": 0.5, "weight_decay": 0.001} if features and not large else {}
+    yield Candidate("gae", "gae", pace | firm | {"hidden": 64}, QUICK, raced=True)
     if relations:
         yield Candidate("rgcn", "rgcn", pace, QUICK, raced=True)
     if not large:
