@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import quick_fit, read_csv, undirected, write
+from helpers import adjacency, quick_fit, random_graph, read_csv, undirected, write
 from sklearn.metrics import average_precision_score
 
 import vicinal
@@ -14,7 +14,7 @@ from vicinal.api.experiments import experiment_for
 from vicinal.data.source import Request
 from vicinal.graph import KnownLinks, Links
 from vicinal.sampling import NegativeSampler, negative_pairs
-from vicinal.tasks import metrics, ranking
+from vicinal.tasks import metrics, ranking, scorers
 from vicinal.tasks.scorers import AdamicAdar, Embedded
 
 SHOPPING = pd.DataFrame(checks._tables("link")["edges"]).drop_duplicates()
@@ -240,7 +240,7 @@ def test_equal_scores_rank_as_chance_does():
 
 
 def test_top_k_never_holds_the_whole_matrix():
-    count, links = 12_000, Links.of([0], [1], 12_000)
+    count, links = 20_000, Links.of([0], [1], 20_000)
     scorer, nodes = Embedded(torch.randn(count, 8), nn.LinkDecoder(8)), np.arange(count)
     ranking.best(scorer, nodes[:600], nodes, 0, known := KnownLinks(links, False), 3)
     tracemalloc.start()
@@ -248,6 +248,19 @@ def test_top_k_never_holds_the_whole_matrix():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * count**2 / 10
+
+
+def test_longer_paths_equal_the_matrix_product_and_sampling_hubs_estimates_it(monkeypatch):
+    graph = random_graph(60, 900)
+    a, nodes = adjacency(graph).numpy(), np.arange(60)
+    step = a / np.log(a.sum(0).clip(2))
+    links, expected = Links.of(nodes.repeat(60), np.tile(nodes, 60), 60), step @ step @ a
+    assert AdamicAdar(graph, longer=True).pairs(links) == pytest.approx(expected.ravel(), rel=1e-5)
+    monkeypatch.setattr(scorers, "_MOST_PATHS", 0)
+    monkeypatch.setattr(scorers, "_SAMPLED_EDGES", 15)
+    sampled = AdamicAdar(graph, longer=True)
+    assert sampled.against(nodes, nodes, 0).ravel() == pytest.approx(sampled.pairs(links), rel=1e-5)
+    assert 1e-4 < abs(sampled.pairs(links).mean() / expected.mean() - 1) < 0.2
 
 
 def test_average_precision_and_adamic_adar_equal_the_libraries():

@@ -12,7 +12,7 @@ from vicinal.tasks.metrics import Metrics
 from vicinal.tasks.scorers import Scorer
 
 HITS = 10
-_TILE_SOURCES, _TILE_TARGETS = 512, 4096
+_TILE_SOURCES, _TILE_TARGETS = 256, 16_384
 
 
 def _tiles(

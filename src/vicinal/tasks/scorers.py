@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,13 +9,13 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from vicinal import scratch
-from vicinal.graph import Graph, Links, arrays
+from vicinal import kernels, scratch
+from vicinal.graph import Graph, Links
 from vicinal.graph.arrays import Array
 from vicinal.graph.inputs import take
 from vicinal.nn import Decoder
 
-_ENTRIES_AT_ONCE = 4_000_000
+_MOST_PATHS, _SAMPLED_EDGES = 5e9, 200
 
 
 class Scorer(Protocol):
@@ -62,41 +61,43 @@ class AdamicAdar:
     """The sum over paths of two edges of `1 / log(degree)` of the node between.
 
     Where links join two types of node, no such path exists, so with `longer` they have three edges
-    and two such factors. Directions and relations play no part.
+    and two such factors. Directions and relations play no part. Where the paths are too many to
+    follow, an even sample of each hub's edges stands for them all.
     """
 
     def __init__(self, graph: Graph, longer: bool) -> None:
         apart = graph.indices != graph.targets
         ends = graph.indices[apart], graph.targets[apart]
         arcs = sp.csr_array((np.ones(apart.sum(), bool), ends), (graph.num_nodes,) * 2)
-        self.adjacency = (arcs + arcs.T).astype(np.float32)
-        self.degree = np.diff(self.adjacency.indptr)
-        rarity = sp.diags_array(1 / np.log(np.maximum(self.degree, 2), dtype=np.float32))
-        self.step, self.longer = self.adjacency @ rarity, longer
-
-    @cached_property
-    def _work(self) -> Array:
-        """The entries of a node's row of `_near`, at most."""
-        return (
-            np.minimum(self.adjacency @ self.degree, len(self.degree))
-            if self.longer
-            else self.degree
-        )
-
-    def _near(self, sources: Array) -> Any:
-        return self.step[sources] @ self.step if self.longer else self.step[sources]
+        self.last, self.longer = (arcs + arcs.T).astype(np.float32), longer
+        degree = np.diff(self.last.indptr).astype(np.int64)
+        if degree @ degree > _MOST_PATHS:
+            stride = (-(-degree // _SAMPLED_EDGES)).repeat(degree)
+            self.last.data[:] = stride * (np.arange(len(stride)) % stride == 0)
+            self.last.eliminate_zeros()
+        rarity = sp.diags_array(1 / np.log(np.maximum(degree, 2), dtype=np.float32))
+        self.step = _parts(self.last @ rarity)
+        self._towards: dict[bytes, tuple[Array, ...]] = {}
 
     def pairs(self, links: Links) -> Array:
-        # The sum is symmetric, so it starts from the cheaper end.
-        links = links.turned(self._work[links.src] > self._work[links.dst])
-        cost = arrays.pointers((self._work[links.src] + self.degree[links.dst]).astype(np.int64))
-        parts = (links[run.start : run.stop] for run in arrays.row_ranges(cost, _ENTRIES_AT_ONCE))
-        return np.concatenate(
-            [(self._near(own.src) * self.adjacency[own.dst]).sum(axis=1) for own in parts]
+        asked = links.turned().graph
+        found = kernels.cpu.paths_between(
+            self.step, self.longer, _parts(self.last), asked.indptr, asked.indices
         )
+        return asked.in_given_order(found)
 
     def against(self, sources: Array, targets: Array, kind: int) -> Array:
-        return np.ascontiguousarray((self._near(sources) @ self.adjacency[targets].T).toarray())
+        # Every run of sources meets the same few tiles of targets.
+        if (key := targets.tobytes()) not in self._towards:
+            self._towards[key] = _parts(self.last[targets].T.tocsr())
+        last: Any = self._towards[key]
+        return kernels.cpu.paths_towards(
+            self.step, self.longer, last, np.array(sources, np.int64), len(targets)
+        )
+
+
+def _parts(matrix: Any) -> tuple[Array, Array, Array]:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
 
 
 @dataclass(frozen=True)

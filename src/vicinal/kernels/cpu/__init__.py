@@ -22,6 +22,7 @@ from vicinal.kernels.cpu.losses import cross_entropy
 from vicinal.kernels.cpu.matching import claim_neighbours
 from vicinal.kernels.cpu.neighbours import draw_arcs
 from vicinal.kernels.cpu.normalisation import batch_norm, batch_norm_gradient, column_sums
+from vicinal.kernels.cpu.paths import paths_between, paths_towards
 from vicinal.kernels.cpu.products import (
     linear_gradients,
     padded,
@@ -64,6 +65,8 @@ __all__ = [
     "number_sequences",
     "order_graphs",
     "padded",
+    "paths_between",
+    "paths_towards",
     "permute",
     "product",
     "receptive_fields",
