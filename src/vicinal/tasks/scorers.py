@@ -71,7 +71,7 @@ class AdamicAdar:
         arcs = sp.csr_array((np.ones(apart.sum(), bool), ends), (graph.num_nodes,) * 2)
         self.last, self.longer = (arcs + arcs.T).astype(np.float32), longer
         degree = np.diff(self.last.indptr).astype(np.int64)
-        if degree @ degree > _MOST_PATHS:
+        if float(degree @ degree) * (degree.mean() if longer else 1) > _MOST_PATHS:
             stride = (-(-degree // _SAMPLED_EDGES)).repeat(degree)
             self.last.data[:] = stride * (np.arange(len(stride)) % stride == 0)
             self.last.eliminate_zeros()
