@@ -7,8 +7,9 @@ demo: .venv/package
 	$(BIN)/vicinal example demo
 	$(BIN)/vicinal train --edges demo/edges.csv --nodes demo/nodes.csv --target plan --out demo/run --overwrite
 
+# A process for each core, with one thread each. Tests of threading ask for more themselves.
 test: .venv/tools
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 lint: .venv/tools
 	$(BIN)/ruff check .

@@ -169,6 +169,17 @@ def test_names_that_leave_doubt_ask():
     ] == [1, 2]
 
 
+def test_a_list_with_no_header_asks_only_if_its_ends_are_numbered_apart():
+    for name, edges in (
+        ("same", random_edges(50, 400)),
+        ("apart", random_edges(50, 400) // [2, 1]),
+    ):
+        edges.assign(time=9e8 + np.arange(400)).to_csv(name, index=False, header=False)
+    assert "latest" in links_of("same").split(0).how
+    with pytest.raises(InputError, match="--bipartite"):
+        links_of("apart")
+
+
 def test_direction_and_relations_are_learned():
     node = np.arange(120)
     rows = [

@@ -216,6 +216,13 @@ def shape_of(encoding: Encoding, inputs: Inputs, outputs: int, task: str) -> Sha
     return shape._replace(edges=len(own.kinds), relations=own.kinds, subjects=own.subjects)
 
 
+def unread_columns(source: Source, used: Collection[str] = ()) -> dict[str, Any]:
+    """For `describe`: the columns of links or ratings that have no role."""
+    taken = {*used, *(name for name in source.roles.values() if isinstance(name, str))}
+    names = [name for name in source.edges.columns if name not in taken]
+    return {"edge columns": dict.fromkeys(names, "no feature, since a new pair has none")}
+
+
 def describe(source: Source, encoding: Encoding, split: Split | None) -> dict[str, Any]:
     """What was read, and how each column was understood."""
     graph, directed = source.graph, source.roles.get("directed", False)

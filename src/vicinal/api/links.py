@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vicinal.api.experiment import Experiment, describe, needs_of, shape_of
+from vicinal.api.experiment import Experiment, describe, needs_of, shape_of, unread_columns
 from vicinal.api.job import Batching, Job
 from vicinal.api.model import Model
 from vicinal.api.outputs import Rows
@@ -111,7 +111,7 @@ class LinkExperiment(Experiment):
 
     def _description(self, encoding: Encoding, split: LinkSplit) -> dict[str, Any]:
         described: dict[str, Any] = describe(self._whole, encoding, None) | {"task": "link"}
-        described.pop("edge columns", None)
+        described |= unread_columns(self.table.source)
         if not self.table.source.roles.get("edge_type"):
             described["structure"].pop("edge_type")
         sizes = ", ".join(f"{count:,} {part}" for part, count in self.sizes(split).items())

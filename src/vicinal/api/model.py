@@ -239,7 +239,7 @@ class Model:
             "structure": {
                 role: name
                 for role, name in self.encoding.roles.items()
-                if name and not isinstance(name, dict)
+                if name and isinstance(name, str | bool) and role != "typed"
             },
             **self.encoding.describe(),
             **{

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from vicinal.api.experiment import Experiment, describe
+from vicinal.api.experiment import Experiment, describe, unread_columns
 from vicinal.api.job import Batching, Job
 from vicinal.api.model import Model
 from vicinal.api.outputs import Rows
@@ -56,11 +56,12 @@ class RatingExperiment(Experiment):
         return replace(encoding, targets=self.labelled.targets, degree=False, ids=known.hashes)
 
     def _description(self, encoding: Encoding, split: Split) -> dict[str, Any]:
+        unread = unread_columns(self.source, [own.name for own in self.labelled.reserved])
         side_edges = self.source.graph.num_edges // 2
         data = f"{len(self.labelled.items):,} ratings" + f", {side_edges:,} side edges" * bool(
             side_edges
         )
-        return describe(self.source, encoding, split) | {"data": data}
+        return describe(self.source, encoding, split) | {"data": data} | unread
 
     def described(self, seed: int) -> dict[str, Any]:
         return self._description(self._encoding(split := self.split(seed)), split)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vicinal.data import roles
+from vicinal.data import cells, roles
 from vicinal.data.names import whole_numbers
 from vicinal.data.source import Request
 from vicinal.data.table import Column, Table, plain_name
@@ -82,6 +82,8 @@ def _apart(
 ) -> bool:
     src, dst = edges.ends
     if not all(words) or same_word(*words):
+        if ask and not known and not edges.rest.has_header and _numbered_apart(src, dst):
+            raise _doubt(src, dst)
         return ask and not known and _never_meet(src, dst)
     if all(named):
         return named[0] != named[1]
@@ -95,11 +97,23 @@ def _apart(
     if not (max(shares) if known else len(roles.common(src.text, dst.text))):
         return any(named) or (ask and not known)
     if ask and numbers:
-        raise InputError(
-            f"In {src.file}, is {src.name} {src.cell(0)} the same node as {dst.name} {src.cell(0)}? "
-            "If so, pass --no-bipartite. If they are different types of node, pass --bipartite."
-        )
+        raise _doubt(src, dst)
     return False
+
+
+def _doubt(src: Column, dst: Column) -> InputError:
+    return InputError(
+        f"In {src.file}, is {src.name} {src.cell(0)} the same node as {dst.name} {src.cell(0)}? "
+        "If so, pass --no-bipartite. If they are different types of node, pass --bipartite."
+    )
+
+
+def _numbered_apart(src: Column, dst: Column) -> bool:
+    """Users and items that are each counted from 1 reach different heights, and some pairs are equal."""
+    if not (len(src) >= _LEAST_TELLING_ROWS and whole_numbers(src) and whole_numbers(dst)):
+        return False
+    a, b = (cells.numbers(end).values for end in (src, dst))
+    return bool((a == b).any() and max(a.max(), b.max()) > 1.25 * min(a.max(), b.max()))
 
 
 def _never_meet(src: Column, dst: Column) -> bool:

@@ -14,7 +14,15 @@ from vicinal.data.encoders import category_keys
 from vicinal.data.end_types import EdgeTable
 from vicinal.data.features import copy_of_target
 from vicinal.data.names import JOINT, per_node
-from vicinal.data.node_tables import Joined, Keyed, Resolved, join, require_filled, resolve
+from vicinal.data.node_tables import (
+    Joined,
+    Keyed,
+    Resolved,
+    implied_nodes,
+    join,
+    require_filled,
+    resolve,
+)
 from vicinal.data.source import Named, Request, Source
 from vicinal.data.spooling import joined
 from vicinal.data.table import Column, Table, name_words, positions, to_numpy
@@ -78,7 +86,9 @@ def _resolved(
         [end.head(roles.TELLING_EDGES).text for end in (src, dst)]
     ).unique()
     parts: list[Keyed] = []
-    for table in node_tables or [_implied_nodes(src, dst, edge_graph, request)]:
+    for table in node_tables or [
+        implied_nodes(src, dst, request.id or request.learned.get("id") or "id", edge_graph)
+    ]:
         graph = table[member] if member and edge_graph else table.get(member)
         ids = roles.id_column(table.without(graph), request, mentioned)
         parts.append(Keyed(table.without(ids), ids, keys(ids, graph)))
@@ -237,28 +247,6 @@ def _require_real_header(edges: Table, src: Column, dst: Column, ids: list[Colum
                 f"The first row of {edges.file} holds the node ids {src.name!r} and {dst.name!r}. "
                 "Add a header row, such as: source,target"
             )
-
-
-def _implied_nodes(src: Column, dst: Column, graph: Column | None, request: Request) -> Table:
-    """The nodes of the edge table, in order of first mention."""
-    names = [request.id or request.learned.get("id") or "id", *([graph.name] if graph else [])]
-    found = [src.text[:0]] * len(names)
-    start = 0
-    while start < len(src):
-        # Each round hashes the nodes found so far again, so it takes at least as many rows.
-        run = slice(start, start := start + max(scratch.rows_at_once(128), len(found[0])))
-        count = len(src.text[run])
-        rows = np.arange(2 * count)
-        new = [pa.concat_arrays([src.text[run], dst.text[run]]).take(rows // 2 + rows % 2 * count)]
-        new += [graph.text[run].take(rows // 2)] if graph else []
-        found = [pa.concat_arrays(pair) for pair in zip(found, new, strict=True)]
-        if graph:
-            keys = pc.binary_join_element_wise(*found, JOINT)
-            found = [values.take(positions(keys.unique(), keys)) for values in found]
-        else:
-            found = [found[0].unique()]
-    columns = [Column(name, values, src.file) for name, values in zip(names, found, strict=True)]
-    return Table.of(src.file, len(found[0]), columns)
 
 
 def _group_by_graph(nodes: Joined, member: str, request: Request) -> tuple[Joined, Joined, Array]:

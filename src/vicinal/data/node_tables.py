@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from vicinal import scratch
+from vicinal.data.names import JOINT
 from vicinal.data.table import Column, Table, positions, to_numpy
 from vicinal.errors import InputError
 from vicinal.graph.arrays import Array
@@ -152,3 +154,25 @@ def _add(columns: dict[str, Column], column: Column) -> None:
 def _never_differ(left: pa.Array, right: pa.Array) -> bool:
     both = pc.and_(left.is_valid(), right.is_valid())
     return bool(left.filter(both).equals(right.filter(both)))
+
+
+def implied_nodes(src: Column, dst: Column, name: str = "id", graph: Column | None = None) -> Table:
+    """The nodes of the edge table, in order of first mention."""
+    names = [name, *([graph.name] if graph else [])]
+    found = [src.text[:0]] * len(names)
+    start = 0
+    while start < len(src):
+        # Each round hashes the nodes found so far again, so it takes at least as many rows.
+        run = slice(start, start := start + max(scratch.rows_at_once(128), len(found[0])))
+        count = len(src.text[run])
+        rows = np.arange(2 * count)
+        new = [pa.concat_arrays([src.text[run], dst.text[run]]).take(rows // 2 + rows % 2 * count)]
+        new += [graph.text[run].take(rows // 2)] if graph else []
+        found = [pa.concat_arrays(pair) for pair in zip(found, new, strict=True)]
+        if graph:
+            keys = pc.binary_join_element_wise(*found, JOINT)
+            found = [values.take(positions(keys.unique(), keys)) for values in found]
+        else:
+            found = [found[0].unique()]
+    columns = [Column(own, values, src.file) for own, values in zip(names, found, strict=True)]
+    return Table.of(src.file, len(found[0]), columns)

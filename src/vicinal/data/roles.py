@@ -109,19 +109,26 @@ def end_type(table: Table, end: Column, side: int) -> Column | None:
 
 
 def edge_time(table: Table, request: Request) -> Column | None:
-    """The only column that is called a time, or else the only one of dates."""
+    """The only column of dates, or called a time, or of Unix times in a file with no header."""
     if request.time:
         return table[request.time]
     ignored = set(map(plain_name, request.ignore))
     columns = [c for c in table if c.is_scalar and plain_name(c.name) not in ignored]
     found = [c for c in columns if cells.looks_like_dates(c.head(5000))]
     found = found or [c for c in columns if _names_a_time(c.name)]
+    found = found or [c for c in columns if not table.has_header and _is_unix_time(c)]
     if len(found) > 1:
         raise InputError(
             f"Which column of {table.file} says when an edge appeared? Choose from "
             f"{listing(c.name for c in found)} with --time, or --ignore them for a random split."
         )
     return found[0] if found else None
+
+
+def _is_unix_time(column: Column) -> bool:
+    """Seconds or milliseconds, from 1980 to 2100."""
+    values = cells.numbers(column.head(5000)).values
+    return any(((values > 3.1e8 * unit) & (values < 4.1e9 * unit)).all() for unit in (1, 1000))
 
 
 def _names_a_time(name: str) -> bool:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from vicinal import scratch
 from vicinal.data.graph_files.base import ENDS, GraphFile, Records, changed, prefixed, weighted
+from vicinal.data.node_tables import implied_nodes
 from vicinal.data.table import Column, Table, positions
 from vicinal.data.tables import filled_lines, is_text_table, read_table, read_text, text_start
 from vicinal.errors import InputError
@@ -42,8 +43,8 @@ def read(path: Path, bare: bool) -> GraphFile | None:
     if konect:
         edges = _as_konect(edges, two_mode=konect[1] == "bip")
     src, dst = list(edges)[:2]
-    ids = _mentioned(src, dst)
-    nodes = Table.of(edges.file, len(ids), [Column("id", ids, edges.file)])
+    nodes = implied_nodes(src, dst)
+    ids = nodes["id"].values
     if konect:
         return GraphFile(edges, nodes, konect[1] == "asym", mutual=konect[1] == "sym")
     # SNAP also calls a graph directed if it lists each of its edges both ways.
@@ -88,18 +89,6 @@ def _as_konect(edges: Table, two_mode: bool) -> Table:
     for column, name in zip(rest, ("weight", "time"), strict=False):
         edges = changed(edges, column, name=name)
     return weighted(edges)
-
-
-def _mentioned(src: Column, dst: Column) -> pa.Array:
-    """The ids, in order of first mention."""
-    found, start = src.text[:0], 0
-    while start < len(src):
-        # Each round hashes the ids found so far again, so it takes at least as many rows.
-        run = slice(start, start := start + max(scratch.rows_at_once(128), len(found)))
-        ends = pa.concat_arrays([src.text[run], dst.text[run]])
-        in_turn = np.arange(len(ends)).reshape(2, -1).T.ravel()
-        found = pa.concat_arrays([found, ends.take(in_turn)]).unique()
-    return found
 
 
 def _symmetric(src: Column, dst: Column, ids: pa.Array) -> bool:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vicinal.data.graph_files.base import GraphFile
+from vicinal.data.node_tables import implied_nodes
 from vicinal.data.spooling import joined
 from vicinal.data.table import Column, Table, to_numpy
 from vicinal.data.tables import text_blocks
@@ -59,6 +60,5 @@ def read(path: Path) -> GraphFile:
         Column(name, joined(_terms(block.field(name)) for block in blocks), file, rows)
         for name in ("source", "relation", "target")
     )
-    ids = pa.concat_arrays([source.text, target.text]).unique()
-    nodes = Table.of(file, len(ids), [Column("id", ids, file)])
-    return GraphFile(Table.of(file, len(rows), [source, relation, target]), nodes, directed=True)
+    edges = Table.of(file, len(rows), [source, relation, target])
+    return GraphFile(edges, implied_nodes(source, target), directed=True)
