@@ -64,6 +64,7 @@ def main(folder, sizes):
         subprocess.run([sys.executable, __file__, "--write", folder, str(nodes)], check=True)
         options = (
             "--target=label",
+            "--method=sage",
             f"--set=epochs={EPOCHS}",
             "--quiet",
             "--overwrite",

@@ -81,6 +81,7 @@ def main(folder, nodes, form):
             "train",
             store,
             "--target=label",
+            "--method=sage",
             "--set=epochs=1",
             "--set=batching=sampled",
             "--out",

@@ -152,10 +152,10 @@ def _fit(method: Method, task: str, **options: Any) -> Any:
     return fit(**_tables(task), target="y", method=method.name, **quiet, **settings | options)
 
 
-def _predict(model: Model, task: str) -> Any:
+def _predict(model: Model, task: str, **options: Any) -> Any:
     tables = _tables(task)
     # The graph that such a model keeps is the one that it was given.
-    return model.predict(**{"pairs": tables["edges"]} if "task" in tables else tables)
+    return model.predict(**{"pairs": tables["edges"]} if "task" in tables else tables, **options)
 
 
 def saving(method: Method, task: str) -> None:

@@ -3,6 +3,7 @@
 import itertools
 import math
 import shutil
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -355,7 +356,7 @@ if __name__ == "__main__":
     def of_nitro(model):
         return [nitro_precision(model, unseen, row) for row in range(1, 60, 2)]
 
-    for method in ("gin", "sage", "gcn"):
+    for method in sys.argv[1:] or ("auto", "gin", "sage", "gcn"):
         report("houses", method, tree, "place", in_houses, layers=3)
         report("marked", method, people, "exposed", of_marks)
         report("nitro", method, {"data": molecules}, "toxic", of_nitro)

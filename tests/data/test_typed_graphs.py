@@ -108,7 +108,8 @@ def test_a_file_for_each_type(cli, files, method):
     assert model.metrics["test"]["accuracy"] > 0.9
     assert table["paper_id"].tolist() == list(map(str, PAPER)) and "type" not in table
     PAPERS.drop(columns="area").to_csv("papers.csv", index=False)
-    cli("predict", "run", *FILES, "--out=again.csv")
+    WRITES.to_csv("writes_june.csv", index=False)
+    cli("predict", "run", *FILES[:2], "--edges=writes_june.csv", FILES[3], "--out=again.csv")
     assert read_csv("again.csv").equals(table)
     if method == "han":
         weights = model.metrics["meta_path_weights"]

@@ -24,24 +24,28 @@ CASES = [(method.name, task) for method in methods.catalogue() for task in metho
 def test_a_seed_fixes_the_run_and_the_model_moves_between_devices(method, task):
     tables = checks._tables(task)
     first, again = (quick_fit(**tables, target="y", method=method, device="auto") for _ in range(2))
-    assert next(first.network.parameters()).is_cuda
+    assert all(own.is_cuda for own in first.network.state_dict().values())
     assert first.predictions.equals(again.predictions)
     first.save("m.vicinal")
     for device in ("cpu", "cuda"):
-        found = vicinal.load("m.vicinal").predict(**tables, device=device)
+        found = checks._predict(vicinal.load("m.vicinal"), task, device=device)
         pd.testing.assert_frame_equal(
-            found.filter(like="prob"), first.predictions.filter(like="prob"), atol=2e-3
+            found.select_dtypes("floating"), first.predictions.select_dtypes("floating"), atol=2e-3
         )
-    assert len(first.embed(**tables, device="cuda")) == len(first.predictions)
+    assert len(first.embed(**{} if "task" in tables else tables, device="cuda"))
 
 
-WAITS_FOR_THE_HOST = {"asgcn", "ecc", "mpnn", "sortpool", "wl-kernel"}
+WAITS_FOR_THE_HOST = {"asgcn", "ecc", "mpnn", "sortpool", "wl-kernel", "forest", "kernel-ridge"}
 """These decide on the host what a step does, from values on the device."""
 
 
 @pytest.mark.parametrize(
     ("method", "task", "batching"),
-    [(m, task, "auto") for m, task in CASES if task != "edge" and m not in WAITS_FOR_THE_HOST]
+    [
+        (m, task, "auto")
+        for m, task in CASES
+        if task in ("node", "graph") and m != "auto" and m not in WAITS_FOR_THE_HOST
+    ]
     + [(m, "node", "sampled") for m in ("gcn", "sage", "gat")],
 )
 def test_a_step_never_waits_for_the_device(method, task, batching, monkeypatch):

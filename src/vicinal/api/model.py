@@ -239,7 +239,7 @@ class Model:
             "structure": {
                 role: name
                 for role, name in self.encoding.roles.items()
-                if name and isinstance(name, str | bool) and role != "typed"
+                if name and isinstance(name, str | bool) and role not in ("typed", "by_file")
             },
             **self.encoding.describe(),
             **{

@@ -45,7 +45,7 @@ def read(request: Request) -> Source:
         raise InputError("Many small graphs take one table of edges, and no link or rating task.")
     request = _with_rating(request, edges, [table for _, table in nodes])
     found = None if member else typed_tables.resolved(request, nodes, edges)
-    if len(edges) > 1:
+    if found and found.roles["by_file"]:
         # Stacking gave these columns one name.
         request = replace(request, weight=None, edge_type=None)
     return _source(

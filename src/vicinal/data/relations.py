@@ -75,10 +75,26 @@ class Relations:
             )
         return cls(kinds, [type_names[code] for code in np.unique(types[trained])])
 
+    def _renamed(self, found: list[list[str]]) -> dict[tuple[str, ...], int]:
+        """A file under a new name stands for the one missing relation between the same types."""
+
+        def form(kind: list[str]) -> tuple[str, bool, str]:
+            return kind[0], kind[1].startswith(INVERSE), kind[2]
+
+        renamed = {}
+        for kind in found:
+            new = [own for own in found if form(own) == form(kind) and own not in self.kinds]
+            missing = [own for own in self.kinds if form(own) == form(kind) and own not in found]
+            if new == [kind] and len(missing) == 1:
+                renamed[tuple(kind)] = self.kinds.index(missing[0])
+        return renamed
+
     def encode(self, source: Source) -> tuple[Graph, Array]:
         """The graph, with inverse arcs if it is directed, and each arc's relation."""
         (arcs, found, form), graph = _arcs(source), source.graph
         known = {tuple(kind): code for code, kind in enumerate(self.kinds)}
+        if source.roles.get("by_file"):
+            known |= self._renamed(found)
         codes = np.array([known.get(tuple(kind), -1) for kind in found], np.int64)[form]
         if new := [spelt(k) for k in found if tuple(k) not in known and k[1][:1] != INVERSE]:
             log.warning(

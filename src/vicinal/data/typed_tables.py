@@ -199,6 +199,7 @@ def _joined(
     nodes = join(parts, [*request.ignore, *request.learned.get("ignore", [])], typed=True)
     kinds = replace(nodes.table[type_name], kind="category")
     found: dict[str, Any] = {"typed": True, "node_type": type_name, "targets": request.targets}
+    found["by_file"] = len(main) > 1 or request.learned.get("by_file", False)
     found["end_types"] = {
         "/".join(plain_name(end.name) for end in each.ends): each.types
         for each in main
@@ -265,7 +266,7 @@ def _stacked_edges(
     main: list[EdgeTable], request: Request, kinds: Column, ends: tuple[Array, Array]
 ) -> tuple[Table, tuple[Column, Column], list[Column]]:
     """The rows of all the tables: their other columns, their ends, and what identifies them."""
-    if len(main) == 1:
+    if len(main) == 1 and not request.learned.get("by_file"):
         _, (src, dst), (a, b), rest = main[0]
         stated = [
             own

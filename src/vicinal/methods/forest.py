@@ -12,7 +12,7 @@ from vicinal.methods.tabular import EXEMPTIONS, training_table
 from vicinal.options import option
 from vicinal.training.supervised import Supervised
 
-_MOST_ROWS, _MOST_CELLS = 100_000, 50_000_000
+_MOST_ROWS = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +40,7 @@ def _solve(
 ) -> None:
     from sklearn.ensemble import ExtraTreesRegressor
 
-    x, y, _, shares = training_table(
-        inputs, objective, min(_MOST_ROWS, _MOST_CELLS // inputs.x.shape[1])
-    )
+    x, y, _, shares = training_table(inputs, objective, _MOST_ROWS)
     # Squared error on columns of 0 and 1 is the Gini index, so one forest serves every target.
     forest = ExtraTreesRegressor(
         options.trees,

@@ -11,7 +11,7 @@ from vicinal.methods.tabular import EXEMPTIONS, training_table
 from vicinal.options import option
 from vicinal.training.supervised import Supervised
 
-_MOST_ROWS, _MOST_CELLS = 30_000, 50_000_000
+_MOST_ROWS = 30_000
 _PENALTIES = 10.0 ** np.arange(-3.5, 2.1, 0.5)
 
 
@@ -40,7 +40,7 @@ def _solve(
     options: KernelRidgeOptions, network: nn.KernelRidge, inputs: Inputs, objective: Supervised
 ) -> None:
     """Nystrom's approximation. The penalty and the logits' scale rest on leave-one-out errors."""
-    table = training_table(inputs, objective, min(_MOST_ROWS, _MOST_CELLS // inputs.x.shape[1]))
+    table = training_table(inputs, objective, _MOST_ROWS)
     x, y, known, shares = (torch.tensor(own, device=network.mean.device) for own in table)
     network.fill("landmarks", table[0][: options.landmarks])
     apart = network.distances(x[:300])

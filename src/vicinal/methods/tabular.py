@@ -9,6 +9,7 @@ from vicinal.graph.inputs import take, take_features
 from vicinal.graph.sparse import dense
 from vicinal.training.supervised import Supervised
 
+_MOST_CELLS = 50_000_000
 EXEMPTIONS = {
     "learns_from_edges": "It does not read the edges.",
     "blocks": "It does not read the edges.",
@@ -23,6 +24,7 @@ def training_table(
     """At most so many training rows in random order: their features, their target columns with the
     mean in a blank, which of those cells are filled, and which columns are not numbers.
     """
+    most = min(most, _MOST_CELLS // (inputs.x.shape[1] + objective.heads.width))
     items = objective.train_items[torch.randperm(len(objective.train_items))[:most].numpy()]
     y, numeric = objective.heads.by_column(take(objective.truth, items))
     known = ~np.isnan(y)

@@ -25,7 +25,7 @@ from vicinal.graph.arrays import Array
 from vicinal.graph.inputs import take
 from vicinal.tasks.heads import Heads
 
-_MOST_NODES, _MOST_ARCS, _MOST_GRAPHS, _MOST_LABEL_COLUMNS = 300_000, 10_000_000, 50_000, 64
+_MOST_NODES, _MOST_ARCS, _MOST_GRAPHS, _MOST_OUTPUTS = 300_000, 10_000_000, 50_000, 64
 _MOST_REPEATED_EPOCHS = 60
 _NODE_BYTES, _LEAST_LINKED_PAIRS = 8_000, 30
 
@@ -52,7 +52,7 @@ class ItemSearch(Search):
         if source.level == "graph":
             large = source.items.length > _MOST_GRAPHS or graph.num_nodes > room / _NODE_BYTES * 4
         large |= self.schedule.batching == "sampled" or "fanout" in self.given
-        derived = not (large or self.schedule.inductive)
+        derived = not (large or self.schedule.inductive or self.heads.width > _MOST_OUTPUTS)
         typed = source.roles.get("node_type") or source.roles.get("edge_type")
         others = source.edges.without(source.edges.get(source.roles.get("edge_type")))
         return Profile(
@@ -65,10 +65,10 @@ class ItemSearch(Search):
             edge_features=source.level == "node" and bool(others.columns),
             relations=source.level == "node" and bool(typed),
             molecules=SMILES in source.graphs.columns,
-            homophily=self._homophily() if source.level == "node" and not large else None,
+            homophily=self._homophily() if source.level == "node" and derived else None,
             large=large,
             derived=derived,
-            known=derived and source.level == "node" and self.heads.width <= _MOST_LABEL_COLUMNS,
+            known=derived and source.level == "node",
         )
 
     def _targets(self, items: Array) -> Array:
@@ -78,8 +78,8 @@ class ItemSearch(Search):
         return y
 
     def _homophily(self) -> float | None:
-        """The correlation of the first output columns across edges between training nodes."""
-        graph, y = self.inputs.graph, self._targets(self.trial.split.train)[:, :_MOST_LABEL_COLUMNS]
+        """The correlation of the output columns across edges between training nodes."""
+        graph, y = self.inputs.graph, self._targets(self.trial.split.train)
         known: Array = ~np.isnan(y.sum(axis=1))
         arcs = np.flatnonzero(
             known[graph.indices] & known[graph.targets] & (graph.indices != graph.targets)
@@ -104,11 +104,7 @@ class ItemSearch(Search):
             if data.derived
             else np.zeros((0, 0))
         )
-        known = (
-            self._known(self.trial.split.train)
-            if data.known or (data.relations and data.derived)
-            else None
-        )
+        known = self._known(self.trial.split.train) if data.known else None
         return Views(
             self.experiment.source, self.encoding, directions, known, {"inputs": self.inputs}
         )

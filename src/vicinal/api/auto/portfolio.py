@@ -140,7 +140,7 @@ def _for_nodes(data: Profile) -> Iterator[Candidate]:
     yield Candidate(
         NO_GRAPH, "mlp", pace | {"hidden": 64, "weight_decay": 5e-4 if data.sparse else 5e-5}, QUICK
     )
-    if data.width and not data.sparse:
+    if data.derived and data.width and not data.sparse:
         yield Candidate(f"forest, {NO_GRAPH}", "forest", {"trees": 50}, NORMAL)
     if data.edges and data.derived:
         around = "summary" + "+labels" * data.known
