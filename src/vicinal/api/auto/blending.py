@@ -9,6 +9,7 @@ from torch import Tensor
 from vicinal.graph.arrays import Array
 
 _SPREAD, _TOTAL_SPREAD, _LEAST_SHARE = 0.15, 0.5, 0.05
+_SCALES = 2 ** np.arange(-1, 2.1, 0.25)
 
 
 def blend_weights(outputs: Tensor, loss: Callable[[Tensor], Tensor], evidence: float) -> Array:
@@ -20,7 +21,13 @@ def blend_weights(outputs: Tensor, loss: Callable[[Tensor], Tensor], evidence: f
     from scipy.optimize import minimize
 
     outputs = outputs.nan_to_num(0, 0, 0)
-    alone = np.array([float(loss(own)) for own in outputs])
+    # A model that is only too timid or too bold is judged at its best temperature.
+    tried = np.array([[float(loss(scale * own)) for scale in _SCALES] for own in outputs])
+    tried += np.log(_SCALES) ** 2 / evidence
+    alone, scales = tried.min(axis=1), _SCALES[tried.argmin(axis=1)]
+    outputs = outputs * torch.tensor(scales, dtype=outputs.dtype).view(
+        -1, *[1] * (outputs.dim() - 1)
+    )
     usual = np.exp(-(alone - alone.min()) / (0.15 * alone.min() + 1e-9))
 
     def fitted(used: Array) -> Array:
@@ -43,4 +50,4 @@ def blend_weights(outputs: Tensor, loss: Callable[[Tensor], Tensor], evidence: f
 
     weights = fitted(np.ones(len(outputs), bool))
     used = weights > _LEAST_SHARE * weights.sum()
-    return fitted(used) if (usual * used).any() else usual / usual.sum()
+    return scales * (fitted(used) if (usual * used).any() else usual / usual.sum())

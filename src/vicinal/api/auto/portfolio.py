@@ -127,8 +127,10 @@ def _for_nodes(data: Profile) -> Iterator[Candidate]:
             yield network("rgcn", "rgcn", QUICK, ids="featureless")
         if alike or data.sparse:
             yield network("gcn", "gcn", NORMAL, **firm if few else {"hidden": 64})
-        if few:
-            yield network("appnp", "appnp", QUICK, normalise_rows=data.sparse, patience=50)
+        if few and alike:
+            # It starts too slowly to survive a race.
+            slow = {"edge_dropout": 0.5, "normalise_rows": data.sparse, "epochs": 200, "lr": 0.02}
+            yield Candidate("appnp", "appnp", firm | slow, QUICK)
         if data.known and not data.width:
             yield network("gcn on ids", "gcn", NORMAL, hidden=64, ids="all", input_dropout=0.5)
         yield network("deep sage", "sage", THOROUGH if few or data.sparse else NORMAL, **deep)

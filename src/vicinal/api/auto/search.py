@@ -116,19 +116,11 @@ class Search:
                 for name in ("epochs", "patience")
                 if name in settings
             }
-        known = method.option_names(task)
-        if not candidate.raced and task != "rating":
+        known = set(method.option_names(task))
+        if method.solver or candidate.method == "mlp":
             # What shapes a network for the graph is not meant for the models of tables beside it.
-            known = (
-                ["epochs", "patience", "trees", "leaves"]
-                if method.solver or candidate.method == "mlp"
-                else known
-            )
-        return settings | {
-            name: own
-            for name, own in self.given.items()
-            if name in known and name in method.option_names(task)
-        }
+            known &= {"epochs", "patience", "trees", "leaves"}
+        return settings | {name: own for name, own in self.given.items() if name in known}
 
     def _epochs(self, candidate: Candidate) -> int:
         return (
