@@ -4,16 +4,11 @@ Two layers of width 16, 90 relations, and fused Adam on every side. `one-hot` is
 whose first layer is a table for each relation. `embedded` starts from 16 learned numbers a node.
 """
 
-import json
-import resource
-import subprocess
 import sys
-import time
-import types
-from pathlib import Path
 
 import numpy as np
 import torch
+from steps import compare, import_dgl, report
 from torch.nn import functional as F
 from workloads import _cached
 
@@ -77,9 +72,7 @@ def with_pyg(form, src, dst, kinds, variant):
 
 
 def with_dgl(form, src, dst, kinds, variant):
-    sys.modules["dgl.graphbolt"] = types.ModuleType("dgl.graphbolt")
-    import dgl
-
+    dgl = import_dgl()
     order = kinds.argsort(stable=True)
     src, dst, kinds = src[order], dst[order], kinds[order]
     _, group, sizes = (kinds * NODES + dst).unique(return_inverse=True, return_counts=True)
@@ -110,38 +103,16 @@ def measure(form, side, *variant):
     optimiser = torch.optim.Adam(
         [*torch.nn.ModuleList(layers).parameters(), *others], 0.01, fused=True
     )
-    y, seconds = torch.randint(CLASSES, (LABELLED,)), []
-    while len(seconds) < 5 or (len(seconds) < 100 and sum(seconds[2:]) < 2):
-        started = time.perf_counter()
-        optimiser.zero_grad()
-        F.cross_entropy(forward()[:LABELLED], y).backward()
-        optimiser.step()
-        seconds.append(time.perf_counter() - started)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps([float(np.median(seconds[2:])), peak]))
-
-
-def main():
-    from run import environment_for
-
-    sides = "vicinal", "pyg fast", "pyg compiled", "pyg loop", "dgl sorted", "dgl unsorted"
-    for form in ("one-hot", "embedded"):
-        for side in sides:
-            if (form, side) == ("one-hot", "pyg loop"):
-                # It makes a whole gradient of the table for each relation, which takes seconds.
-                continue
-            command = [sys.executable, Path(__file__), form, *side.split()]
-            done = subprocess.run(
-                command, env=environment_for(side.split()[0]), capture_output=True, text=True
-            )
-            if done.returncode:
-                print(
-                    f"| {form} | {side} | failed: {done.stderr.strip().splitlines()[-1][:150]} | |"
-                )
-                continue
-            seconds, peak = json.loads(done.stdout.splitlines()[-1])
-            print(f"| {form} | {side} | {seconds * 1000:.1f} ms | {peak:,.0f} MiB |", flush=True)
+    y = torch.randint(CLASSES, (LABELLED,))
+    report(lambda: F.cross_entropy(forward()[:LABELLED], y), optimiser)
 
 
 if __name__ == "__main__":
-    measure(*sys.argv[1:]) if sys.argv[1:] else main()
+    if sys.argv[1:]:
+        measure(*sys.argv[1:])
+    else:
+        peers = "pyg fast", "pyg compiled", "dgl sorted", "dgl unsorted"
+        # PyG's loop makes a whole gradient of the table for each relation, which takes seconds.
+        compare(
+            __file__, {"one-hot": ["vicinal", *peers], "embedded": ["vicinal", *peers, "pyg loop"]}
+        )

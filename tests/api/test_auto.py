@@ -165,18 +165,21 @@ def test_the_race_drops_some_and_the_others_train_as_if_never_paused():
     assert {row["epochs"] for row in board.values() if "dropped" in row["outcome"]} <= {2, 5}
 
 
-def test_an_interrupted_search_keeps_a_model_and_resumes_to_the_same(monkeypatch, model):
+@pytest.mark.parametrize("monitor", ["loss", "none"], ids=["in the race", "on every label"])
+def test_an_interrupted_search_keeps_a_model_and_resumes_to_the_same(monkeypatch, model, monitor):
     calls, epoch = [], loop._epoch
 
     def interrupting(*arguments):
-        calls.append(1)
-        if len(calls) == 30:
+        calls.append(arguments[2].monitor)
+        if calls[-1] == monitor and calls.count(monitor) == (30 if monitor == "loss" else 1):
             raise KeyboardInterrupt
         return epoch(*arguments)
 
     monkeypatch.setattr(loop, "_epoch", interrupting)
     tables = {"nodes": SHOWN, "edges": EDGES, "target": "y", "out": "run"}
-    assert auto(**tables).metrics["interrupted"] and vicinal.load("run").method == "auto"
+    cut_short = auto(**tables)
+    assert cut_short.metrics["interrupted"]
+    assert vicinal.load("run").predict(nodes=SHOWN, edges=EDGES).equals(cut_short.predictions)
     assert auto(**tables, resume=True).predictions.equals(model.predictions)
 
 

@@ -260,18 +260,12 @@ def _group_by_graph(nodes: Joined, member: str, request: Request) -> tuple[Joine
         names = table.get(member) or roles.id_column(table, Request(), owner.text.unique())
         graphs = join([Keyed(table.without(names), names, names.text)])
     graph_of_node = resolve(owner, owner.text, graphs)
-    order = np.argsort(graph_of_node, kind="stable")
     sizes = np.bincount(graph_of_node, minlength=graphs.table.length)
     if not sizes.all():
         row = int(np.argmin(sizes[graphs.item_of_row]))
         raise InputError(f"{names.where(row)}: the graph {names.cell(row)!r} has no nodes.")
-    table = nodes.table.without(owner).take(order)
-    moved = np.argsort(order)[nodes.item_of_row]
-    return (
-        Joined(table, nodes.keys.take(order), nodes.written, moved),
-        graphs,
-        arrays.pointers(sizes),
-    )
+    nodes = nodes._replace(table=nodes.table.without(owner)).sorted_by(graph_of_node)
+    return nodes, graphs, arrays.pointers(sizes)
 
 
 def _require_within_graphs(ends: list[Array], offsets: Array, src: Column) -> None:

@@ -34,6 +34,11 @@ class Joined(NamedTuple):
     written: Column
     item_of_row: Array
 
+    def sorted_by(self, keys: Array) -> "Joined":
+        order = np.argsort(keys, stable=True)
+        moved = np.argsort(order)[self.item_of_row]
+        return Joined(self.table.take(order), self.keys.take(order), self.written, moved)
+
 
 class Resolved(NamedTuple):
     """Tables whose edges have found their nodes.

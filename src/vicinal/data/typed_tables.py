@@ -206,10 +206,9 @@ def _joined(
         if all(isinstance(own, str) for own in each.types)
     }
     if len(main) == 1 and len(set(*found["end_types"].values())) == 2:
+        # Users come first.
         found["bipartite"] = _user_and_item(main[0])
-        order = np.argsort(to_numpy(pc.not_equal(kinds.text, found["bipartite"][0])), stable=True)
-        moved = np.argsort(order)[nodes.item_of_row]
-        nodes = Joined(nodes.table.take(order), nodes.keys.take(order), nodes.written, moved)
+        nodes = nodes.sorted_by(to_numpy(pc.not_equal(kinds.text, found["bipartite"][0])))
         kinds = nodes.table[type_name]
     ids = Column("id", pc.list_element(pc.split_pattern(nodes.keys, "\0", max_splits=1), 1))
     files = listing(dict.fromkeys(f"{group.id.file}" for group in groups))

@@ -118,6 +118,10 @@ def dense(x: Features) -> torch.Tensor:
     return x
 
 
+def stored_values(x: Features) -> torch.Tensor:
+    return x.values if isinstance(x, SparseRows) else x
+
+
 def first_rows(x: Features, count: int) -> Features:
     """The rows of a block's targets. On a whole graph that is `x`, with no slice to differentiate."""
     return x if x.shape[0] == count else as_features(x)[:count]

@@ -5,11 +5,11 @@ import numpy as np
 import torch
 
 from vicinal import nn, scratch
-from vicinal.graph import Inputs, SparseRows
+from vicinal.graph import Inputs
 from vicinal.graph.arrays import Array
 from vicinal.graph.blocks import Cut, full_cut
 from vicinal.graph.inputs import take_features
-from vicinal.graph.sparse import moved
+from vicinal.graph.sparse import moved, stored_values
 from vicinal.methods import Method, Recipe, Shape
 from vicinal.methods.fastgcn import SampledGCNOptions
 from vicinal.nn.sampled_gcn import ControlledBatch
@@ -39,7 +39,7 @@ def _sampler(
     neighbours = NeighborSampler(graph, [options.neighbours - 1] * hops)
     aggregated, shape = constants.aggregated(graph, inputs.x), (graph.num_nodes, options.hidden)
     # Histories lie with the features: on the device if those fit there.
-    place = (inputs.x.values if isinstance(inputs.x, SparseRows) else inputs.x).device
+    place = stored_values(inputs.x).device
     network.remember(
         [torch.from_numpy(scratch.zeros(shape, np.float32, hops)).to(place) for _ in range(hops)]
     )

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from vicinal import ops, scratch
 from vicinal.graph import Blocks, Features, Graph, Inputs, SparseRows, gcn_normalised, smoothing
-from vicinal.graph.sparse import as_features, dense, moved
+from vicinal.graph.sparse import as_features, dense, moved, stored_values
 from vicinal.nn.base import Conv, Dropout, Linear
 from vicinal.nn.network import ItemRows, Network, Sweep
 from vicinal.nn.stack import steps_of
@@ -54,10 +54,10 @@ class Filtered(Network):
         self, graph: Graph | Blocks, x: Features, edge_attr: Tensor | None = None
     ) -> Tensor:
         x = as_features(x)
-        reusable = self.blocks and not _values(x).requires_grad
-        if not (reusable and isinstance(graph, Graph) and backend.fused(_values(x))):
+        reusable = self.blocks and not stored_values(x).requires_grad
+        if not (reusable and isinstance(graph, Graph) and backend.fused(stored_values(x))):
             return self.head(self.filter(graph, x))
-        parts = [backend.array(_values(x)).reshape(-1)]
+        parts = [backend.array(stored_values(x)).reshape(-1)]
         if isinstance(x, SparseRows):
             parts += [x.indices, x.indptr.view("i4")]
         purpose = Filtered, self.filter.steps, self.filter.form, x.shape
@@ -92,10 +92,6 @@ class Filtered(Network):
                 lambda block, rows, edges: ops.aggregate(self.filter.matrix(block), rows), x
             )
         return sweep.along(dense if embed else self.head, x)
-
-
-def _values(x: Features) -> Tensor:
-    return x.values if isinstance(x, SparseRows) else x
 
 
 class SGC(Filtered):

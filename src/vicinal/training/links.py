@@ -73,10 +73,11 @@ class LinkObjective:
 
     def losses(self, net: Linked, rng: np.random.Generator, done: float) -> Iterator[Loss]:
         count = len(self.links)
-        rows = np.arange(count) if self.steps == 1 and count <= self.size else None
-        rows = (
-            rng.choice(count, min(count, self.steps * self.size), False) if rows is None else rows
-        )
+        if count <= self.size and self.team.size == 1:
+            # The same links in every step keep their sorted form.
+            yield self._loss(net, self.links, rng, done), count
+            return
+        rows = rng.choice(count, min(count, self.steps * self.size), replace=False)
         for group in even_groups(rows, self.size):
             # Every process takes the same numbers from `rng`, whatever its share.
             own = np.random.default_rng([int(rng.integers(2**63)), self.team.rank])
@@ -100,12 +101,13 @@ class LinkObjective:
             )
         if self.schedule.loss == "margin":
             return self._margin(net, links, rng, done)
-        both = Links.joined(
-            [links, self.negatives.sample(links, rng, self.schedule.loss == "uniform")]
+        parts = links, self.negatives.sample(links, rng, self.schedule.loss == "uniform")
+        z, (a, b, c, d) = self._embedded(
+            net, rng, *(end for own in parts for end in own.arrays[:2])
         )
-        z, (src, dst) = self._embedded(net, rng, both.src, both.dst)
-        scores = net.decoder(z, Links(src, dst, both.kind, len(z)))
-        return logistic_loss(*scores.split([len(links), len(both) - len(links)]))
+        if self.sampler.size:
+            parts = Links(a, b, parts[0].kind, len(z)), Links(c, d, parts[1].kind, len(z))
+        return logistic_loss(*(net.decoder(z, own) for own in parts))
 
     def _margin(self, net: Linked, links: Links, rng: np.random.Generator, done: float) -> Tensor:
         """PinSage's loss: negatives that the batch shares, and ever more hard ones for each link."""

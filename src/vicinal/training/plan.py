@@ -8,7 +8,8 @@ import torch
 
 from vicinal import memory
 from vicinal.errors import InputError
-from vicinal.graph import Graph, Inputs, SparseRows
+from vicinal.graph import Graph, Inputs
+from vicinal.graph.sparse import stored_values
 from vicinal.nn import Network
 from vicinal.training.footprint import Footprint, footprint
 from vicinal.training.runtime import Machine
@@ -61,7 +62,7 @@ class Plan:
 
     def placed(self, inputs: Inputs, device: torch.device) -> Inputs:
         """Features stay on the device if they fit; otherwise each batch brings its own."""
-        x = inputs.x.values if isinstance(inputs.x, SparseRows) else inputs.x
+        x = stored_values(inputs.x)
         size = x.nbytes + (0 if inputs.edge_attr is None else inputs.edge_attr.nbytes)
         return inputs if self.obstacle and size > self.room / 2 else inputs.to(device)
 

@@ -7,7 +7,7 @@ import torch
 
 from vicinal import memory
 from vicinal.api.auto.blending import blend_weights
-from vicinal.api.auto.ensembles import Ensemble, Member
+from vicinal.api.auto.ensembles import Ensemble
 from vicinal.api.auto.portfolio import NO_GRAPH, Candidate, Profile, for_items
 from vicinal.api.auto.search import Entry, Search
 from vicinal.api.auto.views import PLAIN, Views
@@ -149,62 +149,56 @@ class ItemSearch(Search):
         )
         return weights
 
-    def blend(self, finished: list[Entry]) -> Trained:
-        experiment, split, views = self.experiment, self.trial.split, self.views
+    def _chosen(self, finished: list[Entry]) -> tuple[list[Entry], Entry]:
+        """Weigh the entries. Gives those to keep, and the best network, which gives the embeddings."""
         weights = elsewhere = self._weights(finished, [True] * len(finished))
         portable = [entry.candidate.portable for entry in finished]
-        if views.known and any(portable) and weights[~np.array(portable)].any():
+        if self.views.known and any(portable) and weights[~np.array(portable)].any():
             elsewhere = self._weights(finished, portable)
         self.record(finished, weights)
-        # The best network gives the embeddings, whatever its weight.
+        for entry, weight in zip(finished, elsewhere.tolist(), strict=True):
+            entry.elsewhere = weight
         networks = [own for own in finished if own.candidate.raced] or finished[:1]
         lead = min(networks, key=self.validation_loss)
-        weighed = zip(finished, weights.tolist(), elsewhere.tolist(), strict=True)
-        kept = [(own, a, b) for own, a, b in weighed if a or b or own is lead]
-        results = [entry.trained for entry, *_ in kept]
+        return [own for own in finished if own.weight or own.elsewhere or own is lead], lead
 
-        def blended() -> torch.Tensor:
-            parts = zip(kept, results, strict=True)
-            return torch.stack(
-                [weight * own.rows.values for (_, weight, _), own in parts if weight]
-            ).sum(dim=0)
-
-        first = lead.trained
+    def blend(self, finished: list[Entry]) -> Trained:
+        (kept, lead), experiment = self._chosen(finished), self.experiment
+        first = lead.trained.model
         model = Ensemble(
-            "auto",
-            first.model.shape,
-            self.options,
-            self.schedule,
-            self.encoding,
-            first.model.network,
+            "auto", first.shape, self.options, self.schedule, self.encoding, first.network
         )
-        scored = blended()
+        scored = _summed(kept, [entry.trained for entry in kept])
         tested = experiment.score(
-            model, lambda items: self.heads.estimates(take(scored, items)), split
+            model, lambda items: self.heads.estimates(take(scored, items)), self.trial.split
         )
         model.metrics["baselines"] = {
             entry.candidate.method: entry.trained.model.metrics
             for name, entry in self.entries.items()
             if name.endswith(NO_GRAPH)
         }
-        if self.ships and len(every := self._every_label()) > len(split.train):
-            views = views.with_known(self._known(every)) if views.known else views
-            results = [
-                self._on_every_label(entry, views, every, any(pair)) for entry, *pair in kept
-            ]
-            self.why.append(
-                f"After scoring, the blend was trained again on all {len(every):,} labels."
-            )
-        model.members = [
-            Member(entry.candidate.name, entry.candidate.view, weight, other, own.model)
-            for (entry, weight, other), own in zip(kept, results, strict=True)
-        ]
-        model.lead = next(place for place, (entry, *_) in enumerate(kept) if entry is lead)
-        model.network, model.directions = model.members[model.lead].model.network, views.directions
-        model.known = views.known if elsewhere is not weights else None
-        return first._replace(
-            model=model, rows=Rows.of(experiment.source, blended()), tested=tested
-        )
+        views, results = self._shipped(kept)
+        model.members = [entry.member(own.model) for entry, own in zip(kept, results, strict=True)]
+        model.lead, model.directions = kept.index(lead), views.directions
+        model.network = model.members[model.lead].model.network
+        model.known = views.known if any(own.weight != own.elsewhere for own in kept) else None
+        rows = Rows.of(experiment.source, _summed(kept, results))
+        return lead.trained._replace(model=model, rows=rows, tested=tested)
+
+    def _shipped(self, kept: list[Entry]) -> tuple[Views, list[Trained]]:
+        """The members after training on every label or, if that is not wanted or cut short, before."""
+        every = self._every_label()
+        if self.ships and len(every) > len(self.trial.split.train):
+            with self.interruptible():
+                views = (
+                    self.views.with_known(self._known(every)) if self.views.known else self.views
+                )
+                results = [self._on_every_label(entry, views, every) for entry in kept]
+                self.why.append(
+                    f"After scoring, the blend was trained again on all {len(every):,} labels."
+                )
+                return views, results
+        return self.views, [entry.trained for entry in kept]
 
     def _every_label(self) -> Array:
         """All but those that the user marked as a test."""
@@ -212,8 +206,8 @@ class ItemSearch(Search):
         theirs = parts is not None and self.experiment.request.split != "scaffold"
         return np.sort(np.concatenate(split[:2] if theirs else split))
 
-    def _on_every_label(self, entry: Entry, views: Views, items: Array, used: bool) -> Trained:
-        if not used or self.interrupted:
+    def _on_every_label(self, entry: Entry, views: Views, items: Array) -> Trained:
+        if not (entry.weight or entry.elsewhere):
             return entry.trained
         experiment, split = (
             self._on(views, entry.candidate.view),
@@ -222,3 +216,10 @@ class ItemSearch(Search):
         epochs = entry.trained.history.best_epoch
         slow = epochs > (_MOST_REPEATED_EPOCHS if entry.trained.batching == "full" else 0)
         return self.again(entry, experiment, split, warm=slow)
+
+
+def _summed(entries: list[Entry], results: list[Trained]) -> torch.Tensor:
+    parts = zip(entries, results, strict=True)
+    return torch.stack(
+        [entry.weight * own.rows.values for entry, own in parts if entry.weight]
+    ).sum(dim=0)

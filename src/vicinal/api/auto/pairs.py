@@ -6,10 +6,9 @@ import numpy as np
 import torch
 
 from vicinal.api.auto.blending import blend_weights
-from vicinal.api.auto.ensembles import LinkEnsemble, Member, RatingEnsemble, link_rules
+from vicinal.api.auto.ensembles import LinkEnsemble, RatingEnsemble, link_rules
 from vicinal.api.auto.portfolio import Candidate, for_links, for_ratings
 from vicinal.api.auto.search import Entry, Search
-from vicinal.api.auto.views import PLAIN
 from vicinal.api.links import LinkExperiment
 from vicinal.api.ratings import RatingExperiment
 from vicinal.api.trials import Trained
@@ -28,26 +27,24 @@ class _PairSearch(Search):
         model = kind(
             "auto", first.shape, self.options, self.schedule, first.encoding, first.network
         )
-        model.members = [
-            Member(own.candidate.name, PLAIN, 1.0, 0.0, own.trained.model) for own in entries
-        ]
+        model.members = [entry.member() for entry in entries]
         return model
 
     def weigh(self, model: Any, finished: list[Entry], weights: Array, rules: Array) -> list[Entry]:
         """Keep the members that count, and always the first."""
         self.record(finished, weights)
         kept = [own for own in finished if own.weight or own is finished[0]]
-        model.members = [
-            Member(own.candidate.name, PLAIN, own.weight, 0.0, own.trained.model) for own in kept
-        ]
+        model.members = [entry.member() for entry in kept]
         model.rules = rules.tolist()
         return kept
 
     def retrain(self, model: Any, kept: list[Entry], split: Any) -> None:
-        for place, entry in enumerate(kept):
-            if entry.weight and self.ships:
-                again = self.again(entry, self.experiment, split).model
-                model.members[place] = model.members[place]._replace(model=again)
+        with self.interruptible():
+            for place, entry in enumerate(kept):
+                if entry.weight and self.ships:
+                    model.members[place] = entry.member(
+                        self.again(entry, self.experiment, split).model
+                    )
         model.network = model.members[0].model.network
 
 

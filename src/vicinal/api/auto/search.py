@@ -4,7 +4,8 @@ import logging
 import math
 import re
 import tempfile
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,10 @@ from typing import Any
 import numpy as np
 
 from vicinal import methods
+from vicinal.api.auto.ensembles import Member
 from vicinal.api.auto.portfolio import EFFORTS, QUICK, THOROUGH, Candidate
 from vicinal.api.experiment import Experiment
+from vicinal.api.model import Model
 from vicinal.api.trials import Trained, Trial
 from vicinal.graph.arrays import Array
 from vicinal.methods.registry import Settings
@@ -26,12 +29,17 @@ _RUNGS = 0.1, 0.25
 _WARM_SHARE = 0.25
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     candidate: Candidate
     trained: Trained
     dropped_at: int = 0
     weight: float = 0.0
+    elsewhere: float = 0.0
+
+    def member(self, model: Model | None = None) -> Member:
+        name, view = self.candidate.name, self.candidate.view
+        return Member(name, view, self.weight, self.elsewhere, model or self.trained.model)
 
     def loss(self, epochs: int = 0) -> float:
         """The best of what it is judged by, lower being better, within so many epochs."""
@@ -71,21 +79,27 @@ class Search:
         chosen = [own for own in self.candidates() if own.effort <= self.effort]
         named = self.trial.checkpoints
         with nullcontext(named) if named else tempfile.TemporaryDirectory() as folder:
-            try:
+            with self.interruptible():
                 self._race([own for own in chosen if own.raced], Path(folder))
                 for candidate in chosen:
                     if not candidate.raced:
                         self._advance(candidate, named)
-            except KeyboardInterrupt:
-                if not self.entries or self.trial.machine.team.size > 1:
-                    raise
-                self.interrupted = True
         trained = self.blend([entry for entry in self.entries.values() if not entry.dropped_at])
         trained.model.metrics |= {"leaderboard": self._leaderboard(), "why": self.why}
         lead = next(entry for entry in self.entries.values() if not entry.dropped_at).trained
         curves = {name: entry.trained.history for name, entry in self.entries.items()}
         history = replace(lead.history, interrupted=self.interrupted)
         return trained._replace(history=history, curves=curves)
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """After Ctrl-C, go on with the candidates that there are."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            if not self.entries or self.trial.machine.team.size > 1:
+                raise
+            self.interrupted = True
 
     def _race(self, running: list[Candidate], folder: Path) -> None:
         for share in _RUNGS:
@@ -172,8 +186,9 @@ class Search:
             }
         trial = self._trial(entry.candidate, settings=settings, split=split, start=model, warm=warm)
         trained = experiment.train(replace(trial, label=f"{trial.label}-on-every-label"))
-        self.interrupted |= trained.history.interrupted
-        return entry.trained if trained.history.interrupted else trained
+        if trained.history.interrupted:
+            raise KeyboardInterrupt
+        return trained
 
     @property
     def ships(self) -> bool:
