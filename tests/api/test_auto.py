@@ -209,6 +209,7 @@ def test_molecules_use_descriptors_and_are_explained_by_their_atoms():
     new = pd.DataFrame({"smiles": ["CCc1ccccc1CCBr", "C1CC", "[Na+].[Cl-]"]})
     found = vicinal.load("m.vicinal").predict(new)
     assert found["y_prob_1"][0] > 0.5 and found["y_prob_1"].notna().tolist() == [True, False, True]
+    assert "invalid" in model.predict(new[1:2])["note"][0]
     assert vicinal.explain(model, new, row=1).table.iloc[0]["detail"] == "Br"
 
 

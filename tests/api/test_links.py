@@ -1,3 +1,4 @@
+import itertools
 import json
 import tracemalloc
 
@@ -79,12 +80,15 @@ def test_no_held_out_pair_is_in_the_graph(rows, directed):
 
 @pytest.mark.parametrize("method", ["gae", "sage", "rgcn"])
 def test_a_graph_with_no_structure_gives_chance(method):
-    edges = random_edges(400, 4000)
-    edges = pd.concat([edges, edges, edges.set_axis(["target", "source"], axis=1)])
-    scores = quick_fit(edges=edges, task="link", method=method, epochs=40, monitor="loss").metrics[
-        "test"
-    ]
-    assert abs(scores["auc"] - 0.5) < 0.06 and scores["hits@10"] < 0.06
+    scores = []
+    for seed in range(4):
+        edges = random_edges(400, 4000, seed)
+        edges = pd.concat([edges, edges, edges.set_axis(["target", "source"], axis=1)])
+        model = quick_fit(edges=edges, task="link", method=method, epochs=30, monitor="none")
+        scores.append(model.metrics["test"])
+    # The mean AUC of four such tests has a deviation of 0.01.
+    mean = pd.DataFrame(scores).mean()
+    assert abs(mean["auc"] - 0.5) < 0.04 and mean["hits@10"] < 0.045
 
 
 @pytest.mark.parametrize(
@@ -288,4 +292,26 @@ def test_average_precision_and_adamic_adar_equal_the_libraries():
     assert scorer.pairs(Links.of(src, dst, 34)) == pytest.approx(expected, rel=1e-5)
     assert scorer.against(np.arange(34), np.arange(34), 0)[src, dst] == pytest.approx(
         expected, rel=1e-5
+    )
+
+
+def test_an_edge_table_as_data_keeps_its_types_and_serves_as_pairs(caplog):
+    SHOPPING.to_csv("e.csv", index=False)
+    model = quick_fit("e.csv", task="link")
+    assert model.predictions.equals(quick_fit(edges="e.csv", task="link").predictions)
+    assert model.predict("e.csv").equals(model.predictions) and not caplog.messages
+    assert set(model.recommend(node=np.array([7, 8]))["user"]) == {"7", "8"}
+
+
+def test_rows_that_are_marked_as_no_links_are_not_taken_for_links():
+    new = pd.DataFrame(itertools.product(range(8), range(60)), columns=["user", "item"])
+    new["label"] = (new["user"] % 4 == new["item"] % 4) * 1
+    with pytest.raises(InputError, match="--task edge"):
+        quick_fit(edges=new, task="link")
+    model = quick_fit(edges=SHOPPING, task="link", method="gae", epochs=60)
+    assert (
+        model.evaluate(pairs=new)["auc"]
+        > 0.9
+        > 0.1
+        > model.evaluate(pairs=new.assign(label=1 - new["label"]))["auc"]
     )

@@ -5,6 +5,8 @@ from helpers import quick_fit, read_csv, write
 
 import vicinal
 from vicinal import InputError, checks
+from vicinal.api.experiments import experiment_for
+from vicinal.data.source import Request
 
 TABLES = checks._tables("rating")
 RATINGS = pd.DataFrame(TABLES["edges"]).rename(columns={"y": "rating"})
@@ -90,3 +92,25 @@ def test_what_cannot_be_rated_is_refused():
     model = quick_fit(edges=RATINGS, **SIDES, method="gcmc")
     with pytest.raises(InputError, match="--user-graph"):
         model.predict(edges=RATINGS, pairs=RATINGS)
+
+
+def test_the_task_is_inferred_for_any_item_with_side_graphs_and_in_a_store(caplog):
+    wines = RATINGS.rename(columns={"user": "user_id", "item": "wine_id"})
+    assert vicinal.inspect(edges=wines, target="rating")["node types"] == {
+        "user": "60",
+        "wine": "60",
+    }
+    assert vicinal.inspect(edges=RATINGS, **SIDES, target="rating")["task"] == "rating"
+    assert (
+        vicinal.inspect(vicinal.prepare(edges=RATINGS, target="rating", out="store"))["task"]
+        == "rating"
+    )
+    assert not caplog.messages
+    accounts = {"id": range(60), "age": range(60)}
+    assert vicinal.inspect(edges=RATINGS, nodes=accounts, target="rating")["task"] == "edge"
+
+
+def test_a_time_column_holds_out_the_latest_ratings():
+    request = Request(edges=RATINGS.assign(when=-np.arange(1500)), task="rating", time="when")
+    train, validation, test = experiment_for(request).split(0)
+    assert test.max() < validation.min() <= validation.max() < train.min()

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -184,3 +186,32 @@ def test_triples():
 )
 def test_known_sets(real_data, name, counts):
     assert vicinal.inspect(name)["data"].startswith(counts)
+
+
+def test_two_files_of_one_plain_graph_stay_one_type():
+    first = {"id": range(40), "x": RNG.normal(size=40), "y": [0, 1] * 20}
+    second = {"id": range(40, 60), "x": RNG.normal(size=20), "comment": ["new"] * 20}
+    edges = {"source": range(59), "target": range(1, 60)}
+    assert len(quick_fit(nodes=[first, second], edges=edges, target="y").predictions) == 60
+
+
+def test_files_without_telling_names_find_their_type(files):
+    PAPERS[["paper_id", "area"]].rename(columns={"paper_id": "id"}).to_csv(
+        "labels.csv", index=False
+    )
+    PAPERS[["paper_id", "age"]].rename(columns={"paper_id": "id"}).to_csv("papers.csv", index=False)
+    model = quick_fit(
+        nodes=["authors.csv", "labels.csv", "papers.csv"], edges=WRITES, target="area"
+    )
+    assert model.predictions["id"].tolist() == list(map(str, PAPER))
+
+    Path("papers.csv").rename("june.csv")
+    # The new papers' ages are also ids that the edges use.
+    write("new.csv", "id,age\n500,30\n501,31\n")
+    found = model.predict(nodes=["authors.csv", "june.csv", "paper=new.csv"], edges=WRITES)
+    assert found["id"].tolist()[-2:] == ["500", "501"]
+    pd.testing.assert_frame_equal(found[:150], model.predictions, atol=1e-5)
+
+    write("some.csv", "id,area\n1,db\n2,ml\n")
+    with pytest.raises(InputError, match="Which type of node does some"):
+        vicinal.inspect(nodes=["authors.csv", "some.csv"], edges=WRITES)

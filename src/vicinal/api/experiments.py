@@ -6,12 +6,9 @@ from dataclasses import replace
 from vicinal.api.experiment import Experiment
 from vicinal.api.links import LinkExperiment
 from vicinal.api.ratings import RatingExperiment
-from vicinal.data.cells import numbers
 from vicinal.data.encoding import NO_LABELS
-from vicinal.data.graph_tables import RATING_WORDS
 from vicinal.data.read import read
-from vicinal.data.source import Request, Source
-from vicinal.data.table import name_words
+from vicinal.data.source import Request
 from vicinal.errors import InputError, unknown
 from vicinal.methods import Method
 
@@ -30,20 +27,14 @@ def experiment_for(
         raise unknown("task", task, TASKS)
     if request.pairs is not None:
         raise InputError("Pairs are scored by `predict`. To train, pass them as edges.")
-    source = read(request := replace(request, task=task))
     serves = all("rating" in own.tasks for own in methods) and kind in (None, "number")
-    if task is None and serves and _holds_ratings(source, request):
-        source = read(request := replace(request, task="rating"))
+    source = read(request := replace(request, task=task, may_rate=serves))
+    if task == "rating" and source.level == "edge":
+        raise InputError(
+            "This store was prepared for the edge task. Prepare it with --task rating."
+        )
     if "link" in (task, source.level):
         return LinkExperiment(request, source, NO_LABELS)
     if source.level == "rating":
         return RatingExperiment.of(request, source, "number")
     return Experiment.of(request, source, kind, unlabelled)
-
-
-def _holds_ratings(source: Source, request: Request) -> bool:
-    """Whether the edges join users to items, and have a rating to predict."""
-    if source.level != "edge" or not source.roles.get("bipartite") or len(request.targets) != 1:
-        return False
-    column = source.edges[request.targets[0]]
-    return bool(RATING_WORDS & set(name_words(column.name))) and not numbers(column).unread.any()

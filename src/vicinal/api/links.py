@@ -17,7 +17,7 @@ from vicinal.api.outputs import Rows
 from vicinal.api.pair_models import Kept, LinkModel
 from vicinal.api.trials import Tested, Trained, Trial
 from vicinal.data.encoding import NO_LABELS, Encoding, split_column
-from vicinal.data.link_table import LinkSplit, LinkTable
+from vicinal.data.link_table import LinkSplit, LinkTable, link_label
 from vicinal.data.source import Source
 from vicinal.data.splits import Split
 from vicinal.errors import InputError
@@ -59,7 +59,15 @@ class LinkExperiment(Experiment):
 
     @cached_property
     def table(self) -> LinkTable:
-        return LinkTable.of(self.source, self.request.relation)
+        table = LinkTable.of(self.source, self.request.relation)
+        edges, named = table.source.edges, map(table.source.edges.get, self.request.targets)
+        if column := next(filter(None, named), None) or link_label(edges, self.request.ignore):
+            raise InputError(
+                f"The link task takes every row of {edges.file} as a link, whatever {column.name!r} says. "
+                f"To predict that column, pass --task edge. Otherwise remove the rows that are no links, or "
+                f"pass --ignore {column.name!r}."
+            )
+        return table
 
     @cached_property
     def _whole(self) -> Source:

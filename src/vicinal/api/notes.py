@@ -5,6 +5,7 @@ from typing import Any
 from vicinal.api.trials import Trained
 from vicinal.tasks.metrics import LOWER_IS_BETTER
 
+_CHANCE_ERROR = 0.45
 _LEAST_GAIN = 0.02
 """As a share of the baseline's error."""
 
@@ -20,6 +21,8 @@ def notes(trained: Trained, metric: str, baselines: dict[str, Any]) -> list[str]
 
     if (own := error(model.metrics)) is None:
         return []
+    if model.task == "link" and own > _CHANCE_ERROR:
+        return ["The model hardly tells links from other pairs, so its ranking means little."]
     unbeaten = [
         name
         for name, scores in baselines.items()

@@ -13,9 +13,9 @@ from torch import Tensor
 from vicinal.api import outputs
 from vicinal.api.model import Model
 from vicinal.api.recommending import Recommender
-from vicinal.data import splits
+from vicinal.data import graph_files, splits
 from vicinal.data.encoding import Encoding, split_column
-from vicinal.data.link_table import LinkTable, as_links
+from vicinal.data.link_table import LinkTable, as_links, link_label, says_linked
 from vicinal.data.names import Names, texts
 from vicinal.data.pairs import Pairs, read_pairs
 from vicinal.data.rating_table import RatingTable
@@ -30,6 +30,7 @@ from vicinal.graph.arrays import Array, beside
 from vicinal.nn import Decoder, Rated, RatingNetwork
 from vicinal.tasks.links import LinkTest
 from vicinal.tasks.metrics import Metrics
+from vicinal.tasks.ranking import separation
 from vicinal.tasks.scorers import Embedded, Scorer
 from vicinal.training.runtime import Machine
 
@@ -138,6 +139,8 @@ class PairModel(Model):
             given = request.edge_tables[0].table
         elif request.data is None and request.edges is None:
             raise InputError("Name the pairs to score with --pairs, or use `recommend`.")
+        elif (whole := graph_files.read(request.data, is_data=True)) and whole.implied:
+            given = whole.edges
         else:
             source = read(request)
             source = source if source.level == "rating" else as_links(source)
@@ -190,7 +193,9 @@ class PairModel(Model):
 
 def _recommending(top: int, node: Any) -> Any:
     return partial(
-        PairModel._recommendations, top=top, ids=[str(own).strip() for own in as_list(node)]
+        PairModel._recommendations,
+        top=top,
+        ids=[str(own).strip() for own in np.ravel(np.array(as_list(node), object))],
     )
 
 
@@ -229,6 +234,13 @@ class LinkModel(PairModel):
         rows = rows[np.min([pairs.src, pairs.dst, pairs.kind], axis=0)[rows] >= 0]
         self._require_some(rows, pairs)
         links = Links.of(pairs.src[rows], pairs.dst[rows], len(kept.z), pairs.kind[rows])
+        if label := link_label(pairs.rest, request.ignore):
+            scores, linked = self.scorer(kept, machine).pairs(links), says_linked(label)[rows]
+            if linked.all() or not linked.any():
+                raise InputError(
+                    f"The rows to score all have the same {label.name!r}. Both 0 and 1 are needed."
+                )
+            return separation(scores[linked], scores[~linked])
         every = Links.joined([kept.links, links])
         (test,) = LinkTest.of(
             [links[links.firsts(self.directed)]], every, self.directed, kept.names.types, 0

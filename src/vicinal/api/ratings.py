@@ -15,8 +15,9 @@ from vicinal.api.outputs import Rows
 from vicinal.api.pair_models import RatingModel, with_averages
 from vicinal.api.trials import Trained, Trial
 from vicinal.data.encoding import NO_LABELS, Encoding
+from vicinal.data.link_table import times_of
 from vicinal.data.rating_table import RatingTable, levels_of
-from vicinal.data.splits import Split
+from vicinal.data.splits import Split, held_out_share
 from vicinal.data.targets import Amount
 from vicinal.errors import InputError
 from vicinal.graph import Inputs
@@ -47,6 +48,15 @@ class RatingExperiment(Experiment):
     @property
     def ratings(self) -> Array:
         return self.labelled.values[0][:, 0]
+
+    def split(self, seed: int) -> Split:
+        """With `time`, the latest ratings are held out."""
+        if not self.request.time or self.labelled.parts is not None:
+            return super().split(seed)
+        times, items = times_of(self.source.edges[self.request.time]), self.labelled.items
+        share = held_out_share(len(items))
+        starts = np.quantile(times[items], [1 - 2 * share, 1 - share])
+        return self.splitter.given(np.searchsorted(starts, times), seed)
 
     def _encoding(self, split: Split) -> Encoding:
         table, nodes = self.table, self.table.nodes

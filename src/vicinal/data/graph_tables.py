@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vicinal import scratch
-from vicinal.data import roles, typed_tables
+from vicinal.data import cells, roles, typed_tables
 from vicinal.data.edges import link, weights_of
 from vicinal.data.encoders import category_keys
 from vicinal.data.end_types import EdgeTable
 from vicinal.data.features import copy_of_target
 from vicinal.data.names import JOINT, per_node
+from vicinal.data.node_files import typed_files
 from vicinal.data.node_tables import (
     Joined,
     Keyed,
@@ -27,11 +28,12 @@ from vicinal.data.source import Named, Request, Source
 from vicinal.data.spooling import joined
 from vicinal.data.table import Column, Table, name_words, positions, to_numpy
 from vicinal.data.tables import read_table
+from vicinal.data.type_words import family, same_word, stem, unlike
 from vicinal.errors import InputError, listing
 from vicinal.graph import arrays, merge_edges
 from vicinal.graph.arrays import Array
 
-RATING_WORDS = {"rating", "ratings", "stars", "score"}
+_RATING_WORDS = {"rating", "ratings", "stars", "score"}
 
 
 def read(request: Request) -> Source:
@@ -53,13 +55,44 @@ def read(request: Request) -> Source:
     )
 
 
+def _holds_ratings(request: Request, edges: list[Named], nodes: list[Table]) -> bool:
+    """Whether the one target is a rating, on edges whose two ends are different kinds of thing."""
+    column = edges[0].table.get(request.targets[0]) if len(request.targets) == 1 else None
+    if (
+        not column
+        or not column.is_scalar
+        or request.graph_column
+        or cells.numbers(column).unread.any()
+    ):
+        return False
+    if request.user_graph is not None or request.item_graph is not None:
+        return True
+    if len(edges) > 1 or not _RATING_WORDS & set(name_words(column.name)):
+        return False
+    table = EdgeTable.of(*edges[0], request, nodes)
+    words = [stem(end.name) for end in table.ends]
+    apart = (
+        all(words)
+        and not same_word(*words)
+        and (unlike(*words) or (not nodes and 0 in map(family, words)))
+    )
+    # One table of accounts may hold the ids of both ends.
+    shared = (
+        len(nodes) == 1
+        and typed_files([Named("", nodes[0])], [table], request)[0].type not in words
+    )
+    return apart and not shared if request.bipartite is None else request.bipartite
+
+
 def _with_rating(request: Request, edges: list[Named], nodes: list[Table]) -> Request:
     """The rating task's target is the column that is called one, or the only other column."""
+    if request.task is None and request.may_rate and _holds_ratings(request, edges, nodes):
+        return replace(request, task="rating")
     if request.task != "rating" or request.targets or request.learned:
         return request
     others = [EdgeTable.of(*named, request, nodes).rest for named in edges]
     columns = [c for table in others for c in table.without(*map(table.get, request.ignore))]
-    called = [c for c in columns if RATING_WORDS & set(name_words(c.name))]
+    called = [c for c in columns if _RATING_WORDS & set(name_words(c.name))]
     if len(called or columns) != 1:
         raise InputError(
             "Name the column of ratings with --target. Besides their ends, the edges have: "

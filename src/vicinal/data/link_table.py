@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from vicinal.data import cells, splits
 from vicinal.data.edges import link, weights_of
@@ -15,7 +16,7 @@ from vicinal.data.names import Names, per_node, texts
 from vicinal.data.relations import edge_types, forms_of
 from vicinal.data.source import Source
 from vicinal.data.splits import Split
-from vicinal.data.table import Column, Table
+from vicinal.data.table import Column, Table, plain_name, to_numpy
 from vicinal.errors import InputError, unknown
 from vicinal.graph import Links, merge_edges
 from vicinal.graph.arrays import Array
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _LEAST_PAIRS = 3
 _SIDE = "(side)"
+_LABEL_NAMES = {"label", "y", "link", "linked", "islink", "isedge", "exists", "edgelabel"}
 
 
 def as_links(source: Source) -> Source:
@@ -60,6 +62,19 @@ def as_links(source: Source) -> Source:
         ends=(src[rows], dst[rows]),
         roles=roles,
     )
+
+
+def link_label(table: Table, ignore: Sequence[str] = ()) -> Column | None:
+    """A column of 0 and 1 that says whether each row is a link, if some are not."""
+    names = _LABEL_NAMES - set(map(plain_name, ignore))
+    for column in (own for own in table if plain_name(own.name) in names and own.is_scalar):
+        if {"0"} <= set(category_keys(column).unique().to_pylist()) <= {"0", "1"}:
+            return column
+    return None
+
+
+def says_linked(label: Column) -> Array:
+    return to_numpy(pc.equal(category_keys(label), "1"))
 
 
 def times_of(column: Column) -> Array:

@@ -12,6 +12,7 @@ from vicinal.data import graph_files, graph_tables, known, molecules, node_array
 from vicinal.data.graph_files.base import GraphFile
 from vicinal.data.source import Request, Source
 from vicinal.data.tables import is_path, suffix_of
+from vicinal.data.type_words import stem
 from vicinal.data.union import union
 from vicinal.data.workbooks import locate
 from vicinal.errors import InputError, listing
@@ -77,6 +78,9 @@ def _read_whole(whole: GraphFile, request: Request) -> Source:
     directed = request.directed or request.learned.get("directed", whole.directed)
     # The user's tables come first, so that the predictions follow their rows and names.
     edges, nodes = whole.arcs() if directed else whole.edges, [*request.nodes, whole.nodes]
+    # The ends of a plain list may be two types of node, which one table of ids would merge.
+    if whole.implied and (not request.nodes or any(stem(end.name) for end in list(edges)[:2])):
+        return graph_tables.read(replace(request, data=None, edges=edges, directed=directed))
     source = graph_tables.read(
         replace(request, data=None, edges=edges, nodes=nodes, directed=directed)
     )

@@ -71,6 +71,7 @@ class Request:
         learned: Column names from a model's training, which are used where the files have them.
         task, targets: What is to be predicted, where that is known.
         every: Read only every so many molecules.
+        may_rate: Whether the rating task may be inferred.
     """
 
     data: TableLike = None
@@ -101,6 +102,7 @@ class Request:
     task: str | None = None
     targets: list[str] = field(default_factory=list)
     every: int = 1
+    may_rate: bool = True
 
     def __post_init__(self) -> None:
         for name in ("nodes", "ignore", "feature", "targets", "relation"):
@@ -140,7 +142,7 @@ class Request:
 
     @classmethod
     def names(cls) -> list[str]:
-        internal = "learned", "task", "targets", "every"
+        internal = "learned", "task", "targets", "every", "may_rate"
         return [each.name for each in fields(cls) if each.name not in internal]
 
     @classmethod

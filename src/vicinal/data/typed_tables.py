@@ -2,8 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from vicinal.data import roles
 from vicinal.data.edges import weights_of
 from vicinal.data.end_types import EdgeTable, EndType, Ids, by_ids, by_names
 from vicinal.data.names import JOINT, coded, texts
+from vicinal.data.node_files import NodeTable, file_stem, ids_by_type, typed_files
 from vicinal.data.node_tables import Joined, Keyed, Resolved, join, require_filled, resolve
 from vicinal.data.source import Named, Request
 from vicinal.data.table import Column, Table, plain_name, to_numpy
@@ -26,12 +26,6 @@ _TYPE, _RELATION = "node type", "relation"
 _SPLITS = {"split", "set", "subset", "partition", "fold"}
 
 
-class _NodeTable(NamedTuple):
-    table: Table
-    id: Column
-    type: Column | str
-
-
 def resolved(request: Request, nodes: list[Named], edges: list[Named]) -> Resolved | None:
     """None if these are the tables of a graph with one set of ids and one table of edges."""
     sides = request.user_graph, request.item_graph
@@ -40,8 +34,8 @@ def resolved(request: Request, nodes: list[Named], edges: list[Named]) -> Resolv
     if request.learned and not request.learned.get("typed") and len(edges) == 1:
         return None
     tables = [EdgeTable.of(*named, request, [own for _, own in nodes]) for named in edges]
-    groups = _node_tables(nodes, tables, request)
-    known = _ids_by_type([(group.id, group.type) for group in groups])
+    groups = typed_files(nodes, tables, request)
+    known = ids_by_type([(group.id, group.type) for group in groups])
     unclaimed = set(known) - {
         matching(stem(end.name), known) for each in tables for end in each.ends
     }
@@ -50,65 +44,13 @@ def resolved(request: Request, nodes: list[Named], edges: list[Named]) -> Resolv
     if not (stated or request.learned.get("typed") or _needs_types(groups, tables)):
         return None
     ends = [pair for each in tables for pair in zip(each.ends, each.types, strict=True)]
-    known = _ids_by_type([(end, own) for end, own in ends if own]) | known
+    known = ids_by_type([(end, own) for end, own in ends if own]) | known
     for place, (_, (src, dst), (a, b), _) in enumerate(tables):
         tables[place] = tables[place]._replace(
             types=(a or by_ids(src, known), b or by_ids(dst, known))
         )
     main, side_tables = _main_and_sides(tables, request)
     return _joined(request, groups, main, side_tables, list(known))
-
-
-def _node_tables(nodes: list[Named], edges: list[EdgeTable], request: Request) -> list[_NodeTable]:
-    ends = [end for each in edges for end in each.ends]
-    words = list(dict.fromkeys(filter(None, (stem(end.name) for end in ends))))
-    mentioned = pa.concat_arrays([end.head(roles.TELLING_EDGES).text for end in ends]).unique()
-    groups: list[_NodeTable] = []
-    for name, table in nodes:
-        column = None if name else roles.node_type(table, request)
-        meant = name.lower() or matching(stem(_file_stem(table)), words)
-        ids = _id_column(table.without(column), meant, words, mentioned, request)
-        meant = meant or matching(stem(ids.name), words)
-        # In a file of one type, a `type` column is one of its features.
-        if column and (request.node_type or not meant):
-            require_filled(column, "type")
-            groups.append(_NodeTable(table.without(ids, column), ids, column))
-            continue
-        if not meant:
-            # Files that share ids or columns describe the same nodes.
-            alike = (g for g in groups if _describe_alike(g, table.without(ids), ids))
-            meant = next((g.type for g in alike if isinstance(g.type, str)), None)
-        groups.append(_NodeTable(table.without(ids), ids, meant or _file_stem(table).lower()))
-    return groups
-
-
-def _file_stem(table: Table) -> str:
-    return Path(table.file).name.partition(".")[0]
-
-
-def _id_column(
-    table: Table, meant: str | None, words: list[str], mentioned: pa.Array, request: Request
-) -> Column:
-    own = [c for c in table if c.is_scalar and matching(stem(c.name), [meant] if meant else words)]
-    own = [c for c in own if roles.is_key(c) and roles.share_among(c, [mentioned])]
-    return (
-        own[0] if len(own) == 1 and not request.id else roles.id_column(table, request, mentioned)
-    )
-
-
-def _describe_alike(group: _NodeTable, table: Table, ids: Column) -> bool:
-    a, b = (set(map(plain_name, own.columns)) for own in (group.table, table))
-    return a <= b or b <= a or bool(len(roles.common(group.id.text, ids.text)))
-
-
-def _ids_by_type(columns: list[tuple[Column, EndType]]) -> Ids:
-    found: dict[str, list[pa.Array]] = {}
-    for ids, own in columns:
-        names, codes = coded(own.folded) if isinstance(own, Column) else ([str(own)], None)
-        for code, name in enumerate(names):
-            part = ids.text if codes is None else ids.text.filter(codes == code)
-            found.setdefault(matching(name, found) or name, []).append(part)
-    return {name: pa.concat_arrays(parts).unique() for name, parts in found.items()}
 
 
 def _with_types(
@@ -121,10 +63,10 @@ def _with_types(
     return edges._replace(types=by_names(edges, known, unclaimed, request, ask))
 
 
-def _needs_types(groups: list[_NodeTable], edges: list[EdgeTable]) -> bool:
+def _needs_types(groups: list[NodeTable], edges: list[EdgeTable]) -> bool:
     src, dst = edges[0].types
     if columns := [(g.id, g.type) for g in groups if isinstance(g.type, Column)]:
-        ids = pa.concat_arrays(list(_ids_by_type(list(columns)).values()))
+        ids = pa.concat_arrays(list(ids_by_type(list(columns)).values()))
         return len(ids.unique()) < len(ids)
     if isinstance(src, Column):
         return len({g.type for g in groups}) != 1
@@ -171,7 +113,7 @@ def _cells(own: EndType, count: int, types: list[str]) -> pa.Array:
 
 def _joined(
     request: Request,
-    groups: list[_NodeTable],
+    groups: list[NodeTable],
     main: list[EdgeTable],
     sides: list[EdgeTable],
     types: list[str],
@@ -200,6 +142,11 @@ def _joined(
     kinds = replace(nodes.table[type_name], kind="category")
     found: dict[str, Any] = {"typed": True, "node_type": type_name, "targets": request.targets}
     found["by_file"] = len(main) > 1 or request.learned.get("by_file", False)
+    found["ids"] = sorted({group.id.name for group in groups})
+    found["columns"] = {
+        name: sorted({column for g in groups if g.type == name for column in g.columns})
+        for name in (g.type for g in groups if isinstance(g.type, str))
+    }
     found["end_types"] = {
         "/".join(plain_name(end.name) for end in each.ends): each.types
         for each in main
@@ -227,7 +174,7 @@ def _joined(
     )  # fmt: skip
 
 
-def _with_own_columns(groups: list[_NodeTable], shared: set[str]) -> list[_NodeTable]:
+def _with_own_columns(groups: list[NodeTable], shared: set[str]) -> list[NodeTable]:
     """A user's `age` is not a film's, so a name that several types use gets its type in front."""
     uses = Counter(
         name
@@ -236,7 +183,7 @@ def _with_own_columns(groups: list[_NodeTable], shared: set[str]) -> list[_NodeT
         }
     )
 
-    def own(group: _NodeTable, column: Column) -> Column:
+    def own(group: NodeTable, column: Column) -> Column:
         clashes = uses[plain_name(column.name)] > 1 and plain_name(column.name) not in shared
         return replace(column, name=f"{group.type} {column.name}") if clashes else column
 
@@ -278,7 +225,7 @@ def _stacked_edges(
         relation = rest.get(request.edge_type) or roles.edge_type(rest, Request())
         weight = rest.get(request.weight) or roles.edge_weight(rest, Request(ignore=request.ignore))
         constant = Column(
-            "", texts([name or _file_stem(rest)]).take(np.zeros(len(src), int)), src.file
+            "", texts([name or file_stem(rest)]).take(np.zeros(len(src), int)), src.file
         )
         own = [replace(relation or constant, name=_RELATION)]
         own += [replace(weight, name="weight")] if weight else []
@@ -298,7 +245,7 @@ def _stacked_edges(
 
 
 def _predicted_rows(
-    request: Request, nodes: Joined, groups: list[_NodeTable], kinds: Column, found: dict[str, Any]
+    request: Request, nodes: Joined, groups: list[NodeTable], kinds: Column, found: dict[str, Any]
 ) -> tuple[Joined, list[Column], dict[int, str]]:
     """Only types that have a target are predicted. In a table of all types, the others get a note."""
     subjects = request.learned.get("subjects")

@@ -90,6 +90,8 @@ class Ensemble(Blended):
     def _run(
         self, source: Source, machine: Machine, embed: bool, inputs: Inputs | None = None
     ) -> Tensor:
+        if not (embed or source.items.length):
+            return torch.zeros(0, self.heads.width)
         views = Views(source, self.encoding, self.directions, self.known)
         near = (
             torch.from_numpy(views.near_known())
@@ -109,7 +111,7 @@ class Ensemble(Blended):
         weights = (torch.where(near, own.weight, own.elsewhere)[:, None] for own in self.members)
         parts = zip(weights, self.members, strict=True)
         terms = [weight * run(own) for weight, own in parts if weight.any()]
-        return torch.stack(terms).sum(dim=0) if terms else torch.zeros(0, self.heads.width)
+        return torch.stack(terms).sum(dim=0)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return {}, {"directions": self.directions} | (self.known.to_arrays() if self.known else {})

@@ -117,6 +117,8 @@ class LinkSearch(_PairSearch):
         bounds = [(0, None)] * len(scorers) + [(None, None)]
         found = minimize(objective, np.zeros(x.shape[1]), jac=True, bounds=bounds).x
         found[:-1][found[:-1] * x[:, :-1].std(axis=0) < 0.02] = 0
+        # Even where nothing helps, ties would rank by the order of the file.
+        found[0] += 0.01 * (not found[:-1].any())
         return found
 
 

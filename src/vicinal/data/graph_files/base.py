@@ -27,12 +27,14 @@ class GraphFile(NamedTuple):
 
     Attributes:
         mutual: Whether the file says that each row is an arc both ways.
+        implied: Whether the nodes are merely those that the edges name.
     """
 
     edges: Table
     nodes: Table
     directed: bool
     mutual: bool = False
+    implied: bool = False
 
     def arcs(self) -> Table:
         """The edges, for a graph that is to be read as directed."""

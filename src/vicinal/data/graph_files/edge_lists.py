@@ -46,10 +46,12 @@ def read(path: Path, bare: bool) -> GraphFile | None:
     nodes = implied_nodes(src, dst)
     ids = nodes["id"].values
     if konect:
-        return GraphFile(edges, nodes, konect[1] == "asym", mutual=konect[1] == "sym")
+        return GraphFile(edges, nodes, konect[1] == "asym", konect[1] == "sym", implied=True)
     # SNAP also calls a graph directed if it lists each of its edges both ways.
     directed = bool(re.search(r"(?im)^#\s*directed", comments)) and not _symmetric(src, dst, ids)
-    return GraphFile(edges, nodes, directed, bool(re.search(r"(?im)^#\s*undirected", comments)))
+    return GraphFile(
+        edges, nodes, directed, bool(re.search(r"(?im)^#\s*undirected", comments)), implied=True
+    )
 
 
 def _look_like_edges(rows: list[str]) -> bool:
