@@ -24,9 +24,9 @@ def write(path, users):
 
 def main(folder):
     edges, run, out = folder / "edges.csv", folder / "run", folder / "out.csv"
-    for users in map(int, sys.argv[1:] or (10_000, 100_000)):
+    for users in (10_000, 100_000):
         write(edges, users)
-        for task in ("link", "rating"):
+        for task in sys.argv[1:] or ("link", "rating"):
             commands = {
                 "train": [
                     "--edges",
@@ -42,7 +42,9 @@ def main(folder):
                 "recommend": [run, "--out", out],
             }
             for name, options in commands.items():
-                seconds, peak, _ = measured(sys.executable, "-m", "vicinal", name, *options)
+                seconds, peak, _ = measured(
+                    sys.executable, "-m", "vicinal", name, *options, "--quiet"
+                )
                 print(
                     f"| {task} | {users:,} | `{name}` | {seconds:.1f} s | {peak:,.0f} MiB |",
                     flush=True,

@@ -126,7 +126,8 @@ class RatingSearch(_PairSearch):
     experiment: RatingExperiment
 
     def candidates(self) -> list[Candidate]:
-        return list(for_ratings(self.experiment.source.graph.num_edges > 0))
+        sides = self.experiment.source.graph
+        return list(for_ratings(sides.num_edges > 0, sides.num_nodes))
 
     def blend(self, finished: list[Entry]) -> Trained:
         experiment, split, machine = self.experiment, self.trial.split, self.trial.machine

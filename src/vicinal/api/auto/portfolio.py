@@ -17,7 +17,7 @@ _DEEP = {
     "norm": "layer",
     "input_dropout": 0.0,
 }
-_FEW_LABELS_A_CLASS, _MOST_KERNEL_GRAPHS = 50, 3000
+_FEW_LABELS_A_CLASS, _MOST_KERNEL_GRAPHS, _MOST_WIDE_NODES = 50, 3000, 20_000
 
 
 class Candidate(NamedTuple):
@@ -205,8 +205,9 @@ def for_links(relations: bool, features: bool, large: bool) -> Iterator[Candidat
         yield Candidate("pinsage", "pinsage", {}, THOROUGH)
 
 
-def for_ratings(side_graphs: bool) -> Iterator[Candidate]:
-    yield Candidate("gcmc", "gcmc", {"patience": 25}, QUICK)
+def for_ratings(side_graphs: bool, nodes: int) -> Iterator[Candidate]:
+    narrow = {"hidden": 100, "width": 32, "side_width": 16} if nodes > _MOST_WIDE_NODES else {}
+    yield Candidate("gcmc", "gcmc", {"patience": 25} | narrow, QUICK)
     yield Candidate(
         "rmgcnn" if side_graphs else "factors",
         "rmgcnn",
