@@ -183,9 +183,9 @@ def test_an_interrupted_search_keeps_a_model_and_resumes_to_the_same(monkeypatch
     assert auto(**tables, resume=True).predictions.equals(model.predictions)
 
 
-def test_settings_reach_the_candidates_that_have_them():
-    model = auto(nodes=SHOWN, edges=EDGES, target="y", hidden=12, epochs=2, effort="quick")
-    assert model.network.width == 12
+def test_settings_reach_the_candidates_that_have_them(caplog):
+    model = auto(nodes=SHOWN, edges=EDGES, target="y", hidden=12, heads=2, epochs=2, effort="quick")
+    assert model.network.width == 12 and "No candidate takes trees, heads" in caplog.text
     with pytest.raises(InputError, match="No option 'hiden'"):
         auto(nodes=SHOWN, edges=EDGES, target="y", hiden=12)
 

@@ -30,13 +30,15 @@ def test_train_says_how_it_batches_and_respects_the_memory_limit(cli):
         assert (
             words
             in cli(
-                "train", ".", "--target", "plan", "--memory", limit, "--out", kind, "--effort=quick"
+                "train", ".", "--target", "plan", "--memory", limit, "--out", kind, "--method=sage"
             ).err
         )
         metrics = json.loads(Path(kind, "metrics.json").read_text())
         assert metrics["batching"] == kind
         scores[kind] = metrics["test"]["accuracy"]
     assert scores["sampled"] > scores["full"] - 0.05
+    default = cli("train", ".", "--target=plan", "--memory=8MiB", "--set=epochs=2")
+    assert "there is room for" in default.err and "neighbourhoods" not in default.out
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vicinal import scratch
 from vicinal.api.auto.views import PLAIN, Views
 from vicinal.api.model import Model
 from vicinal.api.pair_models import Kept, LinkModel, PairModel, RatingModel
@@ -26,6 +27,19 @@ _FEW_SHARED = 0.05
 
 def _alike(a: Encoding, b: Encoding) -> bool:
     return a.ids is None and b.ids is None and a == b
+
+
+def weighted_sum(terms: list[tuple[Tensor, Tensor]]) -> Tensor:
+    """Of outputs that may be larger than memory. A weight is one row, or a row for each item."""
+    count, width = terms[0][1].shape
+
+    def total(run: slice) -> Array:
+        parts = [weight.expand(count, 1)[run] * values[run] for weight, values in terms]
+        return torch.stack(parts).sum(dim=0).numpy()
+
+    return torch.from_numpy(
+        scratch.joined(map(total, scratch.pieces(count, 8 * width * (len(terms) + 1))), share=2)
+    )
 
 
 class Member(NamedTuple):
@@ -110,8 +124,7 @@ class Ensemble(Blended):
             return run(self.members[self.lead])
         weights = (torch.where(near, own.weight, own.elsewhere)[:, None] for own in self.members)
         parts = zip(weights, self.members, strict=True)
-        terms = [weight * run(own) for weight, own in parts if weight.any()]
-        return torch.stack(terms).sum(dim=0)
+        return weighted_sum([(weight, run(own)) for weight, own in parts if weight.any()])
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return {}, {"directions": self.directions} | (self.known.to_arrays() if self.known else {})

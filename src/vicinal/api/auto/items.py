@@ -7,7 +7,7 @@ import torch
 
 from vicinal import memory
 from vicinal.api.auto.blending import blend_weights
-from vicinal.api.auto.ensembles import Ensemble
+from vicinal.api.auto.ensembles import Ensemble, weighted_sum
 from vicinal.api.auto.portfolio import NO_GRAPH, Candidate, Profile, for_items
 from vicinal.api.auto.search import Entry, Search
 from vicinal.api.auto.views import PLAIN, Views
@@ -220,6 +220,6 @@ class ItemSearch(Search):
 
 def _summed(entries: list[Entry], results: list[Trained]) -> torch.Tensor:
     parts = zip(entries, results, strict=True)
-    return torch.stack(
-        [entry.weight * own.rows.values for entry, own in parts if entry.weight]
-    ).sum(dim=0)
+    return weighted_sum(
+        [(torch.tensor([[e.weight]]), own.rows.values) for e, own in parts if e.weight]
+    )

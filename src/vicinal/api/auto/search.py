@@ -18,6 +18,7 @@ from vicinal.api.auto.portfolio import EFFORTS, QUICK, THOROUGH, Candidate
 from vicinal.api.experiment import Experiment
 from vicinal.api.model import Model
 from vicinal.api.trials import Trained, Trial
+from vicinal.errors import listing
 from vicinal.graph.arrays import Array
 from vicinal.methods.registry import Settings
 from vicinal.training import History
@@ -77,6 +78,11 @@ class Search:
 
     def run(self) -> Trained:
         chosen = [own for own in self.candidates() if own.effort <= self.effort]
+        taken = {"effort", *(name for own in chosen for name in self._settings(own))}
+        if idle := [name for name in self.given if name not in taken]:
+            log.warning(
+                f"No candidate takes {listing(idle)}. To use it, name a --method that does."
+            )
         named = self.trial.checkpoints
         with nullcontext(named) if named else tempfile.TemporaryDirectory() as folder:
             with self.interruptible():
@@ -208,6 +214,7 @@ class Search:
 
     def _leaderboard(self) -> list[dict[str, Any]]:
         metric, rows = self.experiment.main_metric, []
+        total = sum(entry.weight for entry in self.entries.values()) or 1
         for name, entry in self.entries.items():
             history: History = entry.trained.history
             outcome = "in the ensemble" if entry.weight else "added nothing"
@@ -218,7 +225,7 @@ class Search:
                     "epochs": len(history.validation),
                     "validation_loss": self.validation_loss(entry),
                     "validation_score": entry.trained.model.metrics["validation"].get(metric),
-                    "weight": entry.weight,
+                    "weight": entry.weight / total,
                     "outcome": f"dropped after {entry.dropped_at} epochs"
                     if entry.dropped_at
                     else outcome,

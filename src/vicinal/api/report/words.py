@@ -27,6 +27,7 @@ _SHARES = {"accuracy", "balanced_accuracy", "hits@10"}
 BASELINES = {
     "constant": "always the same answer",
     "mlp": "a network without the graph",
+    "forest": "trees without the graph",
     "adamic_adar": "counts shared neighbours",
     "popularity": "favours nodes with many links",
     "biases": "users' and items' usual ratings",
