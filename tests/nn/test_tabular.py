@@ -57,3 +57,16 @@ def test_they_learn_classes_and_numbers_with_blanks_together(settings):
     nodes = {"id": range(300), "a": X[:, 0], "b": X[:, 2], "class": kind, "y": Y[:, 1]}
     scores = quick_fit(nodes=nodes, target=["class", "y"], feature="b", **settings).metrics["test"]
     assert scores["class/accuracy"] > 0.85 and scores["y/r2"] > 0.9
+
+
+def test_a_forest_keeps_the_place_of_a_class_that_it_did_not_see():
+    kind = np.array(["a", "c", "d"])[np.digitize(X[:, 0], [-0.5, 0.5])]
+    kind[-1] = "b"
+    nodes = {
+        "id": range(300),
+        "x": X[:, 0],
+        "kind": kind,
+        "split": np.repeat(["train", "test"], [200, 100]),
+    }
+    found = quick_fit(nodes=nodes, target="kind", method="forest").predictions
+    assert (found["kind_pred"] == kind).mean() > 0.95 and found["kind_prob_b"].max() < 0.01

@@ -32,24 +32,29 @@ def _flattened(trees: list[Any]) -> tuple[Array, ...]:
     inner, shift = left >= 0, starts.repeat(sizes)
     place = np.where(inner, inner.cumsum() - 1, -(~inner).cumsum())
     nodes = np.column_stack([column, place[left + shift], place[right + shift]])[inner]
-    return place[starts], nodes, cut[inner], value[~inner, :, 0]
+    return place[starts], nodes, cut[inner], value[~inner].reshape(np.count_nonzero(~inner), -1)
 
 
 def _solve(
     options: ForestOptions, network: nn.Forest, inputs: Inputs, objective: Supervised
 ) -> None:
-    from sklearn.ensemble import ExtraTreesRegressor
+    from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
     x, y, _, shares = training_table(inputs, objective, _MOST_ROWS)
     # Squared error on columns of 0 and 1 is the Gini index, so one forest serves every target.
-    forest = ExtraTreesRegressor(
+    # For one choice among many classes, the classifier grows the same trees much faster.
+    choice = (
+        y.shape[1] > 2 and shares.all() and ((y == 1).sum(axis=1) == 1).all() and y.sum() == len(y)
+    )
+    forest = (ExtraTreesClassifier if choice else ExtraTreesRegressor)(
         options.trees,
         min_samples_leaf=max(1 + shares.any(), len(x) // options.leaves),
         max_features=min(x.shape[1], max(1, round((2 if shares.any() else 4) * x.shape[1] ** 0.5))),
         n_jobs=torch.get_num_threads(),
         random_state=int(torch.randint(2**31, ())),
-    ).fit(x, y if y.shape[1] > 1 else y[:, 0])
-    arrays = _flattened([each.tree_ for each in forest.estimators_])
+    ).fit(x, y.argmax(axis=1) if choice else y if y.shape[1] > 1 else y[:, 0])
+    *arrays, leaves = _flattened([each.tree_ for each in forest.estimators_])
+    arrays.append(leaves @ np.eye(y.shape[1])[forest.classes_] if choice else leaves)
     for name, values in zip(("roots", "nodes", "cuts", "values"), arrays, strict=True):
         network.fill(name, values)
     network.fill("logarithmic", shares)
